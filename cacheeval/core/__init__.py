@@ -1,0 +1,1 @@
+"""The words of the product as types. Imports nothing else of ours."""

@@ -1,0 +1,78 @@
+"""Calls added up: per trial for the gate, and per group for people."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cacheeval.core.usage import Cost
+
+Mode = Literal["simulate", "replay", "live"]
+Side = Literal["old", "new"]
+State = Literal["cold", "warm"]
+SIDES: tuple[Side, Side] = ("old", "new")
+STATES: tuple[State, State] = ("cold", "warm")
+
+
+class Tally(Struct, omit_defaults=True):
+    """Sums over calls. Token counts cover the calls that have usage."""
+
+    calls: int = 0
+    calls_missing_usage: int = 0
+    calls_unpriced: int = 0
+    """Calls with usage but no known price."""
+    calls_with_cache_counts: int = 0
+    calls_that_read: int = 0
+    input_tokens: int = 0
+    counted_input_tokens: int = 0
+    """Input of the calls that report cache use: the hit rate's denominator."""
+    read_tokens: int = 0
+    write_tokens: int = 0
+    output_tokens: int = 0
+    modelled_tokens: int = 0
+    """Input that went through the cache model: the denominator of lost reuse."""
+    lost_tokens: int = 0
+    cost: Cost = Cost()
+    ttft_ms: list[float] = []
+
+
+class TrialFigures(Struct, omit_defaults=True):
+    """One trial in one state: the gate's unit of evidence."""
+
+    side: Side
+    task: str
+    task_type: str
+    state: State
+    pair: int
+    """An old and a new trial with the same `pair` and `state` are compared with each other."""
+    success: bool
+    by_model: dict[str, Tally]
+    time_s: float | None = None
+    contaminated: bool = False
+    """It or its twin was planned cold but read an earlier trial's entries: it leaves the cold figures."""
+    finished: bool = True
+    """False when it stopped short of its transcript, so that its low cost is no saving."""
+
+
+class Percentiles(Struct, frozen=True):
+    p50: float | None = None
+    p95: float | None = None
+    n: int = 0
+
+
+class Metrics(Struct, frozen=True):
+    trials: int | None
+    calls: int
+    calls_missing_usage: int
+    input_tokens: int | None
+    read_tokens: int | None
+    write_tokens: int | None
+    output_tokens: int | None
+    token_hit_rate: float | None
+    request_hit_rate: float | None
+    lost_reuse: float | None
+    cost_usd: float | None
+    cost_per_success_usd: float | None
+    success_rate: float | None
+    ttft_ms: Percentiles
+    task_time_s: Percentiles
+    cost_by_kind: Cost | None = None

@@ -1,0 +1,101 @@
+"""Why reuse was lost, where, and what it costs."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cacheeval.core.prompt import Section
+from cacheeval.core.usage import Usage
+
+
+class Excerpt(Struct, frozen=True):
+    """Prompt text around a difference. Private: it enters no report unless asked for."""
+
+    before: str
+    was: str
+    now: str
+    after: str
+
+
+class Break(Struct, frozen=True):
+    """One cause of lost reuse in one call."""
+
+    cause: str
+    where: str
+    """A place without prompt text, such as `system[0], character 13`."""
+    detail: str
+    """What happened there, without prompt text: `a timestamp changes between calls`."""
+    lost_tokens: int
+    lost_usd: float | None
+    block: int | None = None
+    """Index of the block in the call's prompt."""
+    excerpt: Excerpt | None = None
+    hidden: bool = False
+    """It lies behind an earlier break, and costs this much once that one is fixed."""
+
+
+class Reuse(Struct, frozen=True):
+    """What one call did with the cache, and what it could have done."""
+
+    predicted: Usage | None
+    """Input as the cache model bills it. None without a prompt or without rules for the model."""
+    lost_tokens: int | None
+    breaks: tuple[Break, ...] = ()
+
+
+class Finding(Struct, frozen=True):
+    """Breaks with one cause and place, added up."""
+
+    cause: str
+    version: Literal["old", "new", "both"] | None
+    where: str
+    source: str | None
+    lost_tokens: int
+    lost_usd: float | None
+    detail: str = ""
+    fix: str = ""
+    calls: int = 0
+    tasks: tuple[str, ...] = ()
+    lost_usd_per_trial: float | None = None
+    lost_usd_per_month: float | None = None
+    hidden: bool = False
+    excerpt: Excerpt | None = None
+
+
+class Part(Struct, frozen=True):
+    """A piece of a version's stable prefix, without its text."""
+
+    kind: Literal["tool", "system", "marker", "parameter"]
+    name: str
+    fingerprint: str
+    tokens: int = 0
+
+
+class PartChange(Struct, frozen=True):
+    change: Literal["added", "removed", "changed", "moved"]
+    old: Part | None
+    new: Part | None
+
+
+class AssemblyDiff(Struct, frozen=True):
+    changes: tuple[PartChange, ...]
+    rewarm_tokens: int
+    rewarm_usd: float | None
+    """Paid once at deploy."""
+
+
+class Alternative(Struct, frozen=True):
+    """The same requests, priced as if one thing were different."""
+
+    name: Literal["actual", "breaks fixed", "best markers", "longer lifetime", "no cache"]
+    token_hit_rate: float | None
+    cost_usd: float | None
+    usd_per_month: float | None = None
+
+
+class BlockSpan(Struct, frozen=True, array_like=True):
+    """A run of blocks in the map of a prompt."""
+
+    section: Section
+    path: str
+    tokens: int

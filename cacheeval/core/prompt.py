@@ -1,0 +1,99 @@
+"""A request as a cache sees it: blocks in the order that the provider renders them."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+Section = Literal["tools", "system", "messages"]
+Kind = Literal["tool", "text", "tool_call", "tool_result", "thinking", "media", "other"]
+
+
+class Block(Struct, frozen=True, gc=False):
+    """One unit of a prompt, free of cache markers and of spelling that the provider ignores."""
+
+    section: Section
+    kind: Kind
+    role: str
+    """user, assistant, system (developer too) or tool; empty for a tool definition."""
+    path: str
+    """Its place in the request, such as `system[0]` or `messages[3].content[1]`."""
+    text: str
+    """Plain text for text, thinking and results; compact JSON in wire key order for the rest."""
+    tokens: int
+    """An estimate, framing included."""
+    digest: int
+    """Equal when two blocks render alike. Valid in this process only."""
+    marker: int | None = None
+    """The lifetime in seconds that a cache marker on this block asks for."""
+    name: str = ""
+    """The tool that it defines or calls."""
+    call_id: str = ""
+
+
+def make_block(
+    section: Section,
+    kind: Kind,
+    role: str,
+    path: str,
+    text: str,
+    tokens: int,
+    *,
+    marker: int | None = None,
+    name: str = "",
+    call_id: str = "",
+) -> Block:
+    digest = hash((section, kind, role, text, name, call_id))
+    return Block(section, kind, role, path, text, tokens, digest, marker, name, call_id)
+
+
+def with_text(block: Block, text: str) -> Block:
+    """The same block, at the same size in tokens, saying something else."""
+    b = block
+    return make_block(
+        b.section, b.kind, b.role, b.path, text, b.tokens, marker=b.marker, name=b.name, call_id=b.call_id
+    )
+
+
+class Tool(Struct, frozen=True):
+    """A tool that a request offers to the model."""
+
+    name: str
+    description: str = ""
+    schema: Json | None = None
+    """JSON Schema of its arguments, with lower-case types. None when it takes free text."""
+    deferred: bool = False
+    """Kept out of the prefix until a tool search loads it."""
+    namespace: str = ""
+
+
+class Prompt(Struct, frozen=True):
+    dialect: str
+    model: str
+    blocks: tuple[Block, ...]
+    """Tools, system, messages. Responses `instructions` is a system block with that path."""
+    tools: tuple[Tool, ...] = ()
+    settings: dict[str, str] = {}
+    """Parameters that a provider may render, by dotted wire name (`reasoning.effort`), as compact JSON."""
+    auto_marker: int | None = None
+    """The lifetime of a request-level marker: Claude's top-level one, or OpenAI's stated `ttl`."""
+    explicit_only: bool = False
+    """OpenAI's explicit mode: only markers write."""
+    cache_key: str | None = None
+    """The routing or accounting key, from the body or an affinity header."""
+    cache_object: str | None = None
+    """The explicit cache that it names, which holds the first `object_blocks` blocks."""
+    object_blocks: int = 0
+    partial: bool = False
+    """It continues server-held history that was never seen, so `blocks` is only its end."""
+    stream: bool = False
+    max_output: int | None = None
+    thinking: bool = False
+    """It asks for reasoning that the agent is expected to send back."""
+    tools_allowed: bool = True
+    """False when the tool choice forbids calls."""
+    response_schema: Json | None = None
+
+    @property
+    def tokens(self) -> int:
+        return sum(block.tokens for block in self.blocks)

@@ -1,0 +1,125 @@
+"""The one model that every form of report renders. It holds no prompt text unless asked to."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cacheeval.core.figures import Metrics, Mode, Side, State
+from cacheeval.core.findings import Alternative, AssemblyDiff, BlockSpan, Finding
+from cacheeval.core.verdict import Check, Verdict
+
+FORMAT = 1
+
+
+class CallRow(Struct, frozen=True):
+    model: str
+    step: str
+    """Empty for a side call, and in `live`."""
+    status: int
+    input_tokens: int | None
+    read_tokens: int | None
+    write_tokens: int | None
+    output_tokens: int | None
+    lost_tokens: int | None
+    cost_usd: float | None
+    ttft_ms: float | None
+    cause: str | None = None
+    where: str | None = None
+    blocks: tuple[BlockSpan, ...] = ()
+    """The prompt's map, in estimated tokens, with long histories merged into a few spans."""
+
+
+class TrialRow(Struct, frozen=True):
+    side: Side
+    task: str
+    task_type: str
+    state: State
+    """As planned."""
+    observed: State | None
+    pair: int
+    success: bool
+    failure: str
+    """Why it did not succeed, in cacheeval's words."""
+    counted: bool
+    """False when its pair was dropped."""
+    time_s: float | None
+    cost_usd: float | None
+    calls: tuple[CallRow, ...]
+
+
+class States(Struct, frozen=True):
+    all: Metrics
+    cold: Metrics
+    warm: Metrics
+
+
+class Breakdown(Struct, frozen=True):
+    by: Literal["model", "type", "task"]
+    name: str
+    old: Metrics | None
+    new: Metrics | None
+
+
+class VersionInfo(Struct, frozen=True):
+    name: str
+    commit: str | None = None
+    models: tuple[str, ...] = ()
+    peak_context_tokens: int | None = None
+    context_window: int | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    dialled: tuple[str, ...] = ()
+    """Hosts that it tried to reach and was refused."""
+    tool_errors: int | None = None
+    """Calls to a tool that the request did not offer."""
+
+
+class Spending(Struct, frozen=True):
+    """The real bill, priming and dropped pairs included."""
+
+    spent_usd: float | None
+    priming_usd: float | None
+    cap_usd: float
+    more_pairs: int | None = None
+    more_usd: float | None = None
+    """About what would settle an inconclusive verdict."""
+
+
+class ModelAccuracy(Struct, frozen=True):
+    """How well the cache model predicted the provider in this run."""
+
+    calls: int
+    hit_or_miss_right: float
+    predicted_hit_rate: float
+    measured_hit_rate: float
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    mode: Mode | Literal["audit"]
+    """`audit` compares two sets of production traffic, which are not paired."""
+    verdict: Verdict
+    reason: str
+    suite: str = ""
+    run_id: str = ""
+    created: str = ""
+    """ISO 8601, UTC."""
+    price_date: str = ""
+    versions: dict[Side, States]
+    about: dict[Side, VersionInfo] = {}
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    assembly: AssemblyDiff | None = None
+    breakdowns: tuple[Breakdown, ...] = ()
+    scenarios: tuple[str, ...] = ()
+    """Those exercised."""
+    scenarios_skipped: dict[str, str] = {}
+    """Those not exercised, and why."""
+    spending: Spending | None = None
+    model_accuracy: ModelAccuracy | None = None
+    warnings: tuple[str, ...] = ()
+    """Sentences that change how the verdict should be read."""
+    method: tuple[str, ...] = ()
+    """Sentences on how the figures were made."""
+    command: str = ""
+    """Reproduces the run."""
+    trials: tuple[TrialRow, ...] = ()

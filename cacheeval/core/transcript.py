@@ -1,0 +1,150 @@
+"""A task and the fixed steps that stand in for the model."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class _Step(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class _Action(_Step, frozen=True, kw_only=True):
+    """A tool call that the model makes."""
+
+    note: str = ""
+    """What the model says beside the call."""
+    expect: tuple[str, ...] = ()
+    """Text that the tool's result must contain."""
+    result: str | None = None
+    """The recorded result, for an agent that asks the gateway instead of running its tool."""
+
+
+class Run(_Action, frozen=True):
+    command: str
+
+
+class Read(_Action, frozen=True):
+    path: str
+
+
+class Edit(_Action, frozen=True):
+    path: str
+    old: str
+    new: str
+
+
+class Invoke(_Action, frozen=True):
+    """`call` in a task file: one tool by its exact name."""
+
+    name: str
+    arguments: dict[str, Any] | str = {}
+    steps: tuple["Step", ...] = ()
+    """The transcript of the sub-agent that this tool starts, if it starts one."""
+
+
+class Delegate(_Action, frozen=True):
+    """Start a sub-agent through whichever tool the agent has for that."""
+
+    prompt: str
+    steps: tuple["Step", ...]
+
+
+class FindTools(_Action, frozen=True):
+    """Load more tools through the agent's tool search."""
+
+    query: str
+
+
+Action = Run | Read | Edit | Invoke | Delegate | FindTools
+
+
+class Parallel(_Step, frozen=True):
+    """Several tool calls in one reply."""
+
+    actions: tuple[Action, ...]
+    note: str = ""
+
+
+class Say(_Step, frozen=True):
+    """A reply with no tool call, which ends the turn."""
+
+    text: str
+
+
+class User(_Step, frozen=True):
+    """The next user turn, in a new process of the agent."""
+
+    text: str
+    via: str = "resume"
+    """Which of the version's `commands` delivers it."""
+    next_day: bool = False
+    """Move the agent's date, but not the cache's clock."""
+    image: str | None = None
+    """A file in the workspace, for the command's `{image}`."""
+
+
+class Wait(_Step, frozen=True):
+    seconds: float
+
+
+class Change(_Step, frozen=True):
+    """Someone other than the agent writes a workspace file."""
+
+    path: str
+    text: str
+
+
+class Interject(_Step, frozen=True):
+    """The user sends a message while the agent works: a line added to the command's `{inbox}` file."""
+
+    text: str
+
+
+class Fail(_Step, frozen=True):
+    """The provider answers the next request with an error, `times` times."""
+
+    status: int
+    times: int = 1
+
+
+class Fill(_Step, frozen=True):
+    """The next reply reports this share of the context window as used, so that the agent compacts."""
+
+    share: float
+
+
+Step = Action | Parallel | Say | User | Wait | Change | Interject | Fail | Fill
+
+Scenario = Literal[
+    "second-conversation",
+    "long-run",
+    "late-tools",
+    "state-change",
+    "resume",
+    "compaction",
+    "mode-switch",
+    "fork",
+    "idle-gap",
+    "mid-run-message",
+    "clock-change",
+    "images",
+    "wide-turn",
+    "parallel",
+    "routing",
+]
+
+
+class Task(Struct, frozen=True, omit_defaults=True):
+    name: str
+    prompt: str
+    type: str = "task"
+    check: str | None = None
+    """A shell command. Without one, finishing the transcript and exiting 0 is a success."""
+    steps: tuple[Step, ...] = ()
+    repo: str | None = None
+    """The folder that each trial's workspace copies."""
+    protect: tuple[str, ...] | None = None
+    """Globs put back as they were before the check. None: the tests and the files that the check names."""
+    scenarios: tuple[Scenario, ...] = ()
+    """What it exercises. An agent that lacks what such a task needs skips it instead of failing."""

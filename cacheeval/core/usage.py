@@ -1,0 +1,77 @@
+"""Tokens and dollars, in one form for every API. Unknown is None, never 0."""
+
+from msgspec import Struct
+
+MINUTE, HOUR = 60, 3600
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    total: int
+    """The whole input: read + written + plain."""
+    read: int | None = 0
+    """None when the server does not report cache use."""
+    writes: dict[int, int] = {}
+    """Tokens written, by the entry's lifetime in seconds."""
+    output: int | None = 0
+    """Includes reasoning. None when the stream ended before saying."""
+    reasoning: int = 0
+    model: str = ""
+    """Set when these tokens bill at another model than the call's."""
+    tier: str = ""
+    """The price tier that the response names: batch, flex, priority, fast and so on."""
+    region: str = ""
+    """Set when regional processing carries a surcharge."""
+    billed: bool = True
+    passes: tuple["Usage", ...] = ()
+    """Inner passes that are priced one by one. The counts above are their sums."""
+    stored_token_hours: float = 0.0
+    """Storage that an explicit cache object commits to."""
+
+    @property
+    def written(self) -> int:
+        return sum(self.writes.values())
+
+    @property
+    def plain(self) -> int:
+        return self.total - (self.read or 0) - self.written
+
+    @property
+    def consistent(self) -> bool:
+        return min(self.plain, self.read or 0, self.output or 0, *self.writes.values()) >= 0
+
+
+class Cost(Struct, frozen=True, omit_defaults=True):
+    """Dollars, by kind of token."""
+
+    plain: float = 0.0
+    read: float = 0.0
+    write: float = 0.0
+    output: float = 0.0
+    storage: float = 0.0
+
+    @property
+    def usd(self) -> float:
+        return self.plain + self.read + self.write + self.output + self.storage
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.plain + other.plain,
+            self.read + other.read,
+            self.write + other.write,
+            self.output + other.output,
+            self.storage + other.storage,
+        )
+
+
+class Rates(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A model's prices in dollars per million tokens, as a user states them."""
+
+    input: float
+    output: float
+    read: float | None = None
+    write: float | None = None
+    """For the short lifetime (5 or 30 minutes). Where absent, writes bill as input."""
+    write_long: float | None = None
+    """For the long lifetime (1 or 12 hours)."""
+    storage: float | None = None
+    """Per hour."""

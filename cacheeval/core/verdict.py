@@ -1,0 +1,46 @@
+"""What the gate decides."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cacheeval.core.thresholds import Limit, Metric
+
+Verdict = Literal["pass", "regress", "inconclusive", "invalid"]
+
+EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "regress": 1, "inconclusive": 3, "invalid": 4}
+BAD_INPUT = 2
+
+Outcome = Literal["pass", "regress", "inconclusive", "accepted", "skipped"]
+"""`skipped` is shown but does not decide: too few samples, or not measured in this mode."""
+
+
+class Check(Struct, frozen=True):
+    metric: Metric
+    state: Literal["all", "cold", "warm"]
+    old: float | None
+    new: float | None
+    outcome: Outcome
+    limit: Limit = Limit()
+    change: float | None = None
+    """New against old: a share of old if `limit.relative`, else a difference. Positive is a rise."""
+    interval: tuple[float, float] | None = None
+    """95% interval of `change`."""
+    detectable: float | None = None
+    """The smallest worsening that this run would probably have blocked, in the unit of `change`."""
+    n: int = 0
+    """Pairs, or trials of the new version against a baseline."""
+    scope: str = ""
+    """Empty for the whole run, else `type NAME` or `model NAME`."""
+    against: Literal["old", "baseline", "limit"] = "old"
+    note: str = ""
+    """Why the outcome is not the obvious one; for `accepted`, the reason given."""
+
+
+class Judgement(Struct, frozen=True):
+    verdict: Verdict
+    reason: str
+    """One sentence."""
+    checks: tuple[Check, ...] = ()
+    more_pairs: int | None = None
+    """For an inconclusive verdict: about how many more would settle it. None if more would not help."""
