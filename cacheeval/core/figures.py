@@ -17,6 +17,8 @@ class Tally(Struct, omit_defaults=True):
     """Sums over calls. Token counts cover the calls that have usage."""
 
     calls: int = 0
+    calls_failed: int = 0
+    """Answered with an error status, so neither billed nor missing usage."""
     calls_missing_usage: int = 0
     calls_unpriced: int = 0
     """Calls with usage but no known price."""

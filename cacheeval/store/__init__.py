@@ -1,0 +1,1 @@
+"""Exchanges and runs on disk."""

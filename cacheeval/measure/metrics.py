@@ -1,0 +1,109 @@
+"""Calls to tallies, and tallies to the metrics that people read."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cacheeval.core.exchange import Call
+from cacheeval.core.figures import Metrics, Percentiles, Tally, TrialFigures
+from cacheeval.core.findings import Reuse
+from cacheeval.core.usage import Cost
+
+_COUNTS = tuple(name for name in Tally.__struct_fields__ if name not in ("cost", "ttft_ms"))
+
+
+def count_call(tally: Tally, call: Call, reuse: Reuse | None = None) -> None:
+    """Add one priced call to `tally`."""
+    tally.calls += 1
+    if call.ttft_s is not None:
+        tally.ttft_ms.append(call.ttft_s * 1000)
+    if reuse is not None and reuse.predicted is not None and reuse.lost_tokens is not None:
+        tally.modelled_tokens += reuse.predicted.total
+        tally.lost_tokens += reuse.lost_tokens
+
+    usage = call.usage
+    if usage is None:
+        if call.status == 200:
+            tally.calls_missing_usage += 1
+        else:
+            tally.calls_failed += 1
+        return
+    if usage.output is None:  # What arrived before the stream was cut still counts.
+        tally.calls_missing_usage += 1
+    tally.input_tokens += usage.total
+    tally.write_tokens += usage.written
+    tally.output_tokens += usage.output or 0
+    if usage.read is not None and call.creates_object is None:
+        tally.calls_with_cache_counts += 1
+        tally.calls_that_read += usage.read > 0
+    if usage.read is not None:
+        tally.counted_input_tokens += usage.total
+        tally.read_tokens += usage.read
+    if call.cost is not None:
+        tally.cost += call.cost
+    elif usage.output is not None:
+        tally.calls_unpriced += 1
+
+
+def add_tallies(tallies: Iterable[Tally]) -> Tally:
+    parts = list(tallies)
+    total = Tally(cost=sum((part.cost for part in parts), Cost()))
+    for name in _COUNTS:
+        setattr(total, name, sum(getattr(part, name) for part in parts))
+    total.ttft_ms = [wait for part in parts for wait in part.ttft_ms]
+    return total
+
+
+def percentiles(samples: Iterable[float]) -> Percentiles:
+    ordered = sorted(samples)
+    if not ordered:
+        return Percentiles()
+
+    def at(share: float) -> float:
+        place = share * (len(ordered) - 1)
+        below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+        return below + (above - below) * (place % 1)
+
+    return Percentiles(at(0.5), at(0.95), len(ordered))
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    trials: int
+    successes: int
+    times_s: list[float]
+
+
+def tally_metrics(tally: Tally, outcomes: _Outcomes | None = None) -> Metrics:
+    """Without `outcomes`, as for production traffic, whatever needs a task is unknown."""
+    measured = tally.input_tokens > 0 or tally.calls > tally.calls_failed + tally.calls_missing_usage
+    counted = tally.counted_input_tokens > 0
+    cost = tally.cost if measured and not tally.calls_unpriced else None
+    return Metrics(
+        trials=outcomes.trials if outcomes else None,
+        calls=tally.calls,
+        calls_missing_usage=tally.calls_missing_usage,
+        input_tokens=tally.input_tokens if measured else None,
+        read_tokens=tally.read_tokens if counted else None,
+        write_tokens=tally.write_tokens if counted else None,
+        output_tokens=tally.output_tokens if measured else None,
+        token_hit_rate=_share(tally.read_tokens, tally.counted_input_tokens),
+        request_hit_rate=_share(tally.calls_that_read, tally.calls_with_cache_counts),
+        lost_reuse=_share(tally.lost_tokens, tally.modelled_tokens),
+        cost_usd=cost.usd if cost else None,
+        cost_per_success_usd=_share(cost.usd, outcomes.successes) if cost and outcomes else None,
+        success_rate=_share(outcomes.successes, outcomes.trials) if outcomes else None,
+        ttft_ms=percentiles(tally.ttft_ms),
+        task_time_s=percentiles(outcomes.times_s if outcomes else ()),
+        cost_by_kind=cost,
+    )
+
+
+def trial_metrics(trials: Sequence[TrialFigures]) -> Metrics:
+    tally = add_tallies(tally for trial in trials for tally in trial.by_model.values())
+    times = [trial.time_s for trial in trials if trial.time_s is not None]
+    return tally_metrics(tally, _Outcomes(len(trials), sum(trial.success for trial in trials), times))
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

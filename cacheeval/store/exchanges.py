@@ -1,0 +1,67 @@
+"""A recording: exchanges as length-prefixed MessagePack in one Zstandard stream.
+
+Each request repeats most of the one before, so one stream with a long window stores a conversation at
+little more than its last request. The stream is flushed after each exchange: a killed writer loses none.
+"""
+
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from cacheeval.core.errors import InputError
+from cacheeval.core.exchange import Exchange
+
+SUFFIX = ".exchanges.zst"
+MAX_EXCHANGE_BYTES = 512 << 20
+
+_HEADER = b"cacheeval exchanges 1\n"
+_WINDOW_LOG = 24  # 16 MB reaches back past the previous request of any text-only conversation.
+_encoder = msgspec.msgpack.Encoder()
+_decoder = msgspec.msgpack.Decoder(Exchange)
+
+
+class Recording:
+    """Appends exchanges to a new file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
+        settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=_WINDOW_LOG, hash_log=17)
+        self._stream = zstandard.ZstdCompressor(compression_params=settings).stream_writer(self._file)
+        self._stream.write(_HEADER)
+
+    def append(self, exchange: Exchange) -> None:
+        record = _encoder.encode(exchange)
+        self._stream.write(len(record).to_bytes(4, "big"))
+        self._stream.write(record)
+        self._stream.flush(zstandard.FLUSH_BLOCK)
+
+    @property
+    def size(self) -> int:
+        return self._stream.tell()
+
+    def close(self) -> None:
+        with self._file:
+            self._stream.close()
+
+
+def read_exchanges(path: Path) -> Iterator[Exchange]:
+    """Every whole exchange in the file. One that its writer did not finish is left out."""
+    with path.open("rb") as file:
+        stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file))  # type: ignore[type-var]
+        try:
+            if not _HEADER.startswith(stream.read(len(_HEADER))):
+                raise InputError("this is not a recording that this release of cacheeval can read", path)
+            while len(prefix := stream.read(4)) == 4:
+                size = int.from_bytes(prefix, "big")
+                if size > MAX_EXCHANGE_BYTES:
+                    raise InputError(f"an exchange is over the limit of {MAX_EXCHANGE_BYTES >> 20} MB", path)
+                if len(record := stream.read(size)) < size:
+                    return
+                yield _decoder.decode(record)
+        except (zstandard.ZstdError, msgspec.DecodeError) as error:
+            raise InputError(f"the recording is damaged ({error})", path) from None
