@@ -1,12 +1,14 @@
 """One name for a model, however its host spells it."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 _BEDROCK_PREFIX = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|openai|amazon|google|meta|mistral|qwen|xai)\.")
 _VERSION_SUFFIX = re.compile(r"(?:[-@](?:20\d\d-?\d\d-?\d\d|latest))?(?:(?:-v\d+)?:[\w:]+)?(?:\[\w+\])?$")
 
 
+@lru_cache(maxsize=4096)
 def plain_name(model: str) -> str:
     """`us.anthropic.claude-sonnet-4-5-20250929-v1:0` and `anthropic/claude-sonnet-4.5` give the same name."""
     name = unquote(model).strip().lower().rpartition("/")[2]

@@ -1,0 +1,131 @@
+"""A cache that needs no markers and matches token by token, inside a block too."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from cacheeval.cache.entries import Entries, Entry, Miss, Outcome
+from cacheeval.cache.layout import Layout
+from cacheeval.core.usage import Usage
+
+_NEIGHBOURS = 16  # tried on each side, since the nearest may have expired
+_OVERHEAD = 256  # what one remembered text costs besides its characters
+
+
+class Branches:
+    """The texts that have followed each prefix, sorted, so that the most similar one is a neighbour.
+
+    Two generations bound the memory: when the young one is full, the old one goes.
+    """
+
+    def __init__(self, characters: int) -> None:
+        self._young: dict[int, list[tuple[str, int]]] = {}
+        self._old: dict[int, list[tuple[str, int]]] = {}
+        self._room = self._generation = characters // 2
+
+    def add(self, layout: Layout, index: int) -> None:
+        item = layout.blocks[index].text, layout.address(index + 1)
+        texts = self._young.setdefault(_fork(layout, index), [])
+        place = bisect_left(texts, item)
+        if texts[place : place + 1] != [item]:
+            texts.insert(place, item)
+            self._room -= len(item[0]) + _OVERHEAD
+        if self._room < 0:
+            self._old, self._young, self._room = self._young, {}, self._generation
+
+    def nearest(self, entries: Entries, layout: Layout, index: int, at: float) -> Iterator[tuple[int, Entry]]:
+        """Readable entries that end in a block like this one, each with the characters in common."""
+        text, fork = layout.blocks[index].text, _fork(layout, index)
+        for generation in (self._young, self._old):
+            if texts := generation.get(fork):
+                place = bisect_left(texts, (text,))
+                for side in (
+                    texts[max(0, place - _NEIGHBOURS) : place][::-1],
+                    texts[place : place + _NEIGHBOURS],
+                ):
+                    for other, address in side:
+                        if (entry := entries.by_address.get(address)) and entry.readable(at):
+                            yield common_length(text, other), entry
+                            break
+
+
+def common_length(a: str, b: str) -> int:
+    low, high = 0, min(len(a), len(b))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if a.startswith(b[low:middle], low):
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def look(entries: Entries, branches: Branches, layout: Layout, at: float) -> Outcome:
+    family, sizes, total = layout.family, layout.sizes, layout.total
+    end = hit = len(layout.prefixes)
+    entry = None
+    while hit and not (entry := entries.readable(layout, hit, at)):
+        hit -= 1
+    near = list(branches.nearest(entries, layout, hit, at)) if hit < end else []
+    shared, reach = max(((chars, other.reach) for chars, other in near), default=(0, 0))
+    if family.style == "units":
+        inside = max((other.shared_chars for chars, other in near if other.shared_chars <= chars), default=0)
+        matched = _tokens(layout, hit, inside) if inside else sizes[_last_unit(entries, layout, hit, at)]
+    else:
+        matched = _tokens(layout, hit, shared)
+    if total - matched < family.unsettled_tail:
+        matched = min(matched, max(reach, entry.reach if entry else 0) - family.unsettled_tail)
+    matched = min(matched, total - family.recomputed)
+    boundary = (matched + family.hidden_tokens) // family.granularity * family.granularity
+    read = max(0, boundary - family.hidden_tokens) // family.round_to * family.round_to
+    miss = entries.miss(layout, at, hit, end)
+    if read < family.minimum:
+        read = 0
+        if hit and not miss:
+            miss = Miss("minimum", hit, _tokens(layout, hit, shared))
+    return Outcome(Usage(total, read), hit, (), miss, shared)
+
+
+def store(
+    entries: Entries, branches: Branches, layout: Layout, outcome: Outcome, at: float, ready: float
+) -> None:
+    family, hit, end, total = layout.family, outcome.read_blocks, len(layout.prefixes), layout.total
+    ttl = family.ttls[0]
+    expires, turn, find = at + ttl, entries.turn, entries.by_address.get
+    salts = {section: hash(context) for section, context in layout.contexts.items()}
+    for prefix, block in zip(layout.prefixes[:hit], layout.blocks, strict=False):
+        if entry := find(prefix ^ salts[block.section]):
+            entry.used, entry.turn = at, turn
+            if entry.expires < expires:
+                entry.expires = expires
+            if entry.reach < total:
+                entry.reach = total
+    if hit and (entry := find(layout.address(hit))):
+        entries.renew(entry, at, ttl)
+        entry.whole = True
+    for index in range(hit, end):
+        entry = entries.write(layout, index + 1, ttl, at, ready)
+        entry.reach = max(entry.reach, total)
+        entry.whole |= index + 1 == end
+        if index == hit:
+            entry.shared_chars = outcome.shared_chars
+        branches.add(layout, index)
+
+
+def _fork(layout: Layout, index: int) -> int:
+    block = layout.blocks[index]
+    before = layout.prefixes[index - 1] if index else 0
+    return hash((before, layout.context(index + 1), block.kind, block.role))
+
+
+def _tokens(layout: Layout, length: int, chars: int) -> int:
+    """The size of `length` blocks and the first `chars` characters of the next."""
+    size = layout.sizes[length]
+    if not chars:
+        return size
+    return size + (layout.sizes[length + 1] - size) * chars // (len(layout.blocks[length].text) + 1)
+
+
+def _last_unit(entries: Entries, layout: Layout, length: int, at: float) -> int:
+    while length and not ((entry := entries.readable(layout, length, at)) and entry.whole):
+        length -= 1
+    return length
