@@ -41,6 +41,10 @@ class Exchange(Struct, omit_defaults=True):
     """Which of the trial's processes sent it, from 0."""
     waited_s: float = 0.0
     """The transcript's `wait` steps that have passed since the trial began."""
+    simulated: bool = False
+    """No provider was asked: the response is scripted, and its usage is no measurement."""
+    scripted_output_tokens: int | None = None
+    """The size of the transcript's reply, which is priced in place of the provider's."""
     refused: bool = False
     """The gateway answered with an error of its own, so no provider was asked."""
 
