@@ -48,6 +48,8 @@ class Cost(Struct, frozen=True, omit_defaults=True):
     write: float = 0.0
     output: float = 0.0
     storage: float = 0.0
+    incomplete: bool = False
+    """Some usage went unreported: unknown reads are billed as plain input, and unknown output is left out."""
 
     @property
     def usd(self) -> float:
@@ -60,6 +62,7 @@ class Cost(Struct, frozen=True, omit_defaults=True):
             self.write + other.write,
             self.output + other.output,
             self.storage + other.storage,
+            self.incomplete or other.incomplete,
         )
 
 
