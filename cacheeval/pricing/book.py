@@ -1,0 +1,126 @@
+"""The price of a call: the user's own rates where they have some, else the list price."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, time
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from cacheeval.cache.names import plain_name
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.usage import HOUR, Cost, Rates, Usage
+
+if TYPE_CHECKING:
+    from cacheeval.pricing.catalogue import Card, Listing
+
+_MILLION = 1_000_000
+_REMEMBERED = 50_000
+_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+class PriceBook:
+    """With `on`, every call is priced at noon UTC of that day. Otherwise at its own time, or else today."""
+
+    def __init__(self, own: Mapping[str, Rates] = {}, *, on: date | None = None) -> None:
+        self._own = own
+        self._one_date = on is not None
+        self._noon = datetime.combine(on or datetime.now(UTC).date(), time(12), UTC).timestamp()
+        self._sources: dict[tuple[str, str], Rates | Listing | None] = {}
+        self._cards: dict[tuple[str, str, str, str, float], Card] = {}
+
+    def cost(self, model: str, usage: Usage, *, provider: str = "", at: float | None = None) -> Cost | None:
+        """None when a rate that the usage needs is unknown, or when its counts are impossible."""
+        if usage.passes:
+            return self._cost_of_passes(usage.model or model, usage, provider, at)
+        if not usage.billed:
+            return Cost()
+        rates = self._rates(usage.model or model, provider, usage.total, usage.tier, usage.region, at)
+        return None if rates is None else price(usage, rates)
+
+    def rates(
+        self, model: str, *, provider: str = "", total: int = 0, at: float | None = None
+    ) -> Rates | None:
+        """The standard rates for a prompt of `total` tokens."""
+        return self._rates(model, provider, total, "", "", at)
+
+    def context_window(self, model: str) -> int | None:
+        if (listing := _listing(model, "")) and listing.context_window:
+            return listing.context_window
+        family = RuleBook().find(model)
+        return family.context_window if family else None
+
+    def _cost_of_passes(self, model: str, usage: Usage, provider: str, at: float | None) -> Cost | None:
+        total = Cost(incomplete=usage.output is None)
+        for inner in usage.passes:
+            inner = replace(inner, tier=inner.tier or usage.tier, region=inner.region or usage.region)
+            if (cost := self.cost(model, inner, provider=provider, at=at)) is None:
+                return None
+            total += cost
+        return total
+
+    def _rates(
+        self, model: str, provider: str, total: int, tier: str, region: str, at: float | None
+    ) -> Rates | None:
+        try:
+            source = self._sources[model, provider]
+        except KeyError:
+            source = self._find(model, provider)
+        if source is None or isinstance(source, Rates):
+            return source
+        if self._one_date or at is None or not 0 <= at < _LAST_MOMENT:
+            at = self._noon
+        key = model, provider, tier, region, at // source.steady_s
+        card = self._cards.get(key)
+        if card is None:
+            if len(self._cards) >= _REMEMBERED:
+                self._cards.clear()
+            card = self._cards[key] = source.card(datetime.fromtimestamp(at, UTC), tier, bool(region))
+        for start, rates in card:
+            if total > start:
+                return rates
+        return None
+
+    def _find(self, model: str, provider: str) -> "Rates | Listing | None":
+        if len(self._sources) >= _REMEMBERED:
+            self._sources.clear()
+        names = model.lower(), plain_name(model)
+        own = (
+            rates
+            for glob, rates in self._own.items()
+            if glob.lower() in names or any(fnmatchcase(name, glob.lower()) for name in names)
+        )
+        source = self._sources[model, provider] = next(own, None) or _listing(model, provider)
+        return source
+
+
+def price(usage: Usage, rates: Rates) -> Cost | None:
+    """Each kind of token at its own rate. A missing rate is never taken for free, or for another one."""
+    read, output = usage.read or 0, usage.output or 0
+    plain, written = usage.total - read, 0.0
+    for ttl, tokens in usage.writes.items():
+        rate = rates.write_long if ttl >= HOUR else rates.write
+        if rate is None and (rates.write is None or not tokens):
+            rate = rates.input
+        if rate is None or tokens < 0:
+            return None
+        plain -= tokens
+        written += tokens * rate
+    if plain < 0 or read < 0 or output < 0:
+        return None
+    if (read and rates.read is None) or (usage.stored_token_hours and rates.storage is None):
+        return None
+    return Cost(
+        plain * rates.input / _MILLION,
+        read * (rates.read or 0.0) / _MILLION,
+        written / _MILLION,
+        output * rates.output / _MILLION,
+        usage.stored_token_hours * (rates.storage or 0.0) / _MILLION,
+        usage.output is None or (usage.read is None and rates.read is not None),
+    )
+
+
+def _listing(model: str, provider: str) -> "Listing | None":
+    from cacheeval.pricing import catalogue
+
+    return catalogue.find(model, provider)

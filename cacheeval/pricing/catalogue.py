@@ -1,0 +1,100 @@
+"""List prices from genai-prices' bundled data. Importing it is slow, so this module is imported late."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+from urllib.parse import unquote
+
+import genai_prices
+from genai_prices.types import ModelInfo, ModelPrice, TieredPrices, TimeOfDateConstraint
+
+from cacheeval.cache.names import plain_name
+from cacheeval.core.usage import HOUR, Rates
+from cacheeval.pricing import gaps
+
+Card = tuple[tuple[int, Rates], ...]
+"""Rates for prompts of more than so many tokens, longest first."""
+
+_BEDROCK_ID = re.compile(r"(?:[a-z-]+\.)?[a-z]+\.[a-z]")
+_PRICE_KEYS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok")
+_PREMIUM_TIERS = ("priority", "fast", "ultrafast")
+_OFF_PEAK_HOUR = 12
+
+
+class Listing:
+    """One model at one provider."""
+
+    def __init__(self, name: str, provider: str, model: ModelInfo) -> None:
+        self.context_window = model.context_window
+        self._model, self._provider, self._free = model, provider, name.endswith(":free")
+        self._gaps = gaps.entries_for(name)
+        dated = model.prices if isinstance(model.prices, list) else []
+        by_hour = any(isinstance(price.constraint, TimeOfDateConstraint) for price in dated)
+        self.steady_s = HOUR // 2 if by_hour else 24 * HOUR
+        """Its prices change only at multiples of this many seconds since the epoch."""
+
+    def card(self, when: datetime, tier: str, regional: bool) -> Card:
+        """Empty when the price is unknown."""
+        gap = gaps.in_force(self._gaps, when.date())
+        if gap.weekends_off_peak and when.weekday() >= 5:
+            when = when.replace(hour=_OFF_PEAK_HOUR)
+        prices = self._model.get_prices(when)
+        # Bedrock's regional profiles are models of their own, with the surcharge included.
+        factor = gap.regional if regional and self._provider != "aws" else 1.0
+        if tier:
+            asked = self._model.get_prices(when, dict.fromkeys(("processing", "service_tier", "speed"), tier))
+            if asked != prices:
+                prices = asked
+            elif tier in gap.tiers:
+                factor *= gap.tiers[tier]
+            elif tier in _PREMIUM_TIERS:
+                return ()
+        if prices.input_mtok is None or prices.output_mtok is None:
+            return ((-1, Rates(0, 0, 0)),) if self._free else ()
+        tiered = [price for key in _PRICE_KEYS if isinstance(price := getattr(prices, key), TieredPrices)]
+        starts = sorted({-1, *(step.start for price in tiered for step in price.tiers)}, reverse=True)
+        return tuple((start, _rates(prices, start + 1, factor, gap)) for start in starts)
+
+
+def find(model: str, provider: str) -> Listing | None:
+    for name, provider_id in _spellings(unquote(model).strip().lower(), provider):
+        try:
+            found = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider_id)
+        except LookupError:
+            continue
+        return Listing(name, found.provider.id, found.model)
+    return None
+
+
+def _spellings(model: str, provider: str) -> Iterator[tuple[str, str | None]]:
+    """A named provider's price is never taken from another. Without one, the model's maker stands in."""
+    last = model.rpartition("/")[2]
+    if provider and provider != "litellm":
+        yield model, provider
+        yield last, provider
+    elif model.endswith(":free"):
+        yield model, "openrouter"
+    else:
+        if _BEDROCK_ID.match(last):
+            yield last, "aws"
+        yield last, None
+        yield plain_name(model), None
+
+
+def _rates(prices: ModelPrice, total: int, factor: float, gap: gaps.Gap) -> Rates:
+    plain, output, read, write, write_long = (
+        None if (price := getattr(prices, key)) is None else _at(price, total) * factor for key in _PRICE_KEYS
+    )
+    assert plain is not None and output is not None
+    if write is None and gap.write:
+        write = plain * gap.write
+    if write_long is None and gap.write_long:
+        write_long = plain * gap.write_long
+    return Rates(plain, output, read, write, write_long, gap.storage)
+
+
+def _at(price: Decimal | TieredPrices, total: int) -> float:
+    if isinstance(price, TieredPrices):
+        return float(next((step.price for step in reversed(price.tiers) if total > step.start), price.base))
+    return float(price)

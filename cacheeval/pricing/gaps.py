@@ -1,0 +1,50 @@
+"""Prices that genai-prices leaves out: dated data in gaps.toml."""
+
+import tomllib
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from cacheeval.cache.names import plain_name
+
+
+class Gap(Struct, frozen=True, forbid_unknown_fields=True):
+    match: tuple[str, ...] = ()
+    since: date = date.min
+    write: float | None = None
+    write_long: float | None = None
+    storage: float | None = None
+    regional: float = 1.0
+    tiers: dict[str, float] = {}
+    weekends_off_peak: bool = False
+
+
+@cache
+def _entries() -> tuple[Gap, ...]:
+    text = Path(__file__).with_name("gaps.toml").read_text(encoding="utf-8")
+    return msgspec.convert(tomllib.loads(text)["gap"], tuple[Gap, ...])
+
+
+def entries_for(model: str) -> list[Gap]:
+    name = plain_name(model)
+    return [gap for gap in _entries() if any(fnmatchcase(name, glob) for glob in gap.match)]
+
+
+def in_force(entries: list[Gap], day: date) -> Gap:
+    """The entries as one, the earlier winning field by field."""
+    merged = Gap()
+    for gap in reversed(entries):
+        if gap.since <= day:
+            merged = Gap(
+                write=gap.write or merged.write,
+                write_long=gap.write_long or merged.write_long,
+                storage=gap.storage or merged.storage,
+                regional=max(gap.regional, merged.regional),
+                tiers=merged.tiers | gap.tiers,
+                weekends_off_peak=gap.weekends_off_peak or merged.weekends_off_peak,
+            )
+    return merged
