@@ -81,3 +81,5 @@ class Suite(Struct, frozen=True, omit_defaults=True):
     limits: Limits = Limits()
     provider: Provider = Provider()
     tasks_per_month: int | None = None
+    env: dict[str, str] = {}
+    """Already part of each named version; kept for those that the command line gives."""
