@@ -1,0 +1,194 @@
+"""Finds a suite and reads suite.yaml and its tasks."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cacheeval.cache.rules import Rule
+from cacheeval.core.errors import InputError
+from cacheeval.core.thresholds import Thresholds
+from cacheeval.core.transcript import Task
+from cacheeval.core.usage import Rates
+from cacheeval.suite import values
+from cacheeval.suite.document import Node, read_document, shown, suggestion
+from cacheeval.suite.model import Limits, Provider, Sandbox, Suite
+from cacheeval.suite.tasks import load_task
+from cacheeval.suite.thresholds import parse_thresholds, read_thresholds
+from cacheeval.suite.versions import check_spec, read_env, read_versions, resolve_version
+
+__all__ = ["find_suite", "load_prices", "load_suite", "load_task", "parse_thresholds", "resolve_version"]
+
+SHIPPED = Path(__file__).parents[1] / "shipped"
+
+_KEYS = (
+    *("name", "versions", "old", "new", "env", "tasks_from", "thresholds", "prices", "cache_rules"),
+    *("sandbox", "limits", "provider", "tasks_per_month"),
+)
+
+
+def load_suite(name_or_folder: str | None, cwd: Path, *, with_tasks: bool = True) -> Suite:
+    """`with_tasks=False` reads suite.yaml alone, for a suite whose tasks are still to be recorded."""
+    try:
+        return _load(find_suite(name_or_folder, cwd), cwd, with_tasks)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", error.filename) from None
+
+
+def find_suite(name_or_folder: str | None, cwd: Path) -> Path:
+    """With no name: ./suite.yaml, else the only suite in ./suites, else the shipped ci-repair."""
+    own = _suites_in(cwd / "suites")
+    if name_or_folder is None:
+        if _yaml_file(cwd, "suite"):
+            return cwd.resolve()
+        if len(own) > 1:
+            raise InputError(f"name the suite to use: {', '.join(own)}", cwd / "suites")
+        return next(iter(own.values()), SHIPPED / "ci-repair").resolve()
+    path = cwd / os.path.expanduser(name_or_folder)  # noqa: PTH111  (Path's raises for an unknown user)
+    if path == _yaml_file(path.parent, "suite"):
+        path = path.parent
+    named = _suites_in(SHIPPED) | own
+    if _is_suite(path):
+        return path.resolve()
+    if name_or_folder in named:
+        return named[name_or_folder].resolve()
+    if path.exists():
+        raise InputError("not a suite: a suite is a folder with suite.yaml or tasks/", path)
+    raise InputError(
+        f"no suite or folder is named {shown(name_or_folder)}{suggestion(name_or_folder, named)}"
+    )
+
+
+def load_prices(path: Path) -> dict[str, Rates]:
+    """A file that holds what `prices` does in suite.yaml, with or without that key."""
+    node = read_document(path)
+    return _prices(node.entries()["prices"] if list(node.entries()) == ["prices"] else node)
+
+
+def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
+    found = _settings(folder)
+    tasks, env = _gather(folder, found, cwd, with_tasks, ())
+    if with_tasks and not tasks:
+        cause = (
+            "the suite has no tasks: record one, write tasks/NAME/task.yaml, or set `tasks_from: ci-repair`"
+        )
+        raise InputError(cause, folder)
+    nothing = Node("", str(folder))
+    types = [task.type for task in tasks.values()] if with_tasks else None
+    rules = found["cache_rules"].items() if "cache_rules" in found else []
+    suite = Suite(
+        name=_name(found["name"]) if "name" in found else folder.name,
+        folder=str(folder),
+        tasks=tuple(tasks[name] for name in sorted(tasks)),
+        versions=read_versions(found.get("versions", nothing), folder, cwd, env),
+        old=found["old"].text() if "old" in found else None,
+        new=found["new"].text() if "new" in found else None,
+        env=env,
+        thresholds=read_thresholds(found["thresholds"], types) if "thresholds" in found else Thresholds(),
+        prices=_prices(found.get("prices", nothing)),
+        cache_rules=tuple(values.struct(item, Rule, ttls=_lifetimes) for item in rules),
+        sandbox=values.struct(found.get("sandbox", nothing), Sandbox),
+        limits=_limits(found.get("limits", nothing)),
+        provider=values.struct(found.get("provider", nothing), Provider),
+        tasks_per_month=values.whole(found["tasks_per_month"], 1) if "tasks_per_month" in found else None,
+    )
+    for side in ("old", "new"):
+        if side in found:
+            check_spec(found[side], suite)
+    if suite.new is None and len(others := suite.versions.keys() - {suite.old}) == 1:
+        return replace(suite, new=others.pop())
+    return suite
+
+
+def _settings(folder: Path) -> dict[str, Node]:
+    file = _yaml_file(folder, "suite")
+    return read_document(file).fields(_KEYS) if file else {}
+
+
+def _gather(
+    folder: Path, found: dict[str, Node], cwd: Path, with_tasks: bool, borrowers: tuple[Path, ...]
+) -> tuple[dict[str, Task], dict[str, str]]:
+    """A suite's tasks and variables. Borrowed tasks bring the variables that their checks rely on."""
+    tasks: dict[str, Task] = {}
+    env: dict[str, str] = {}
+    for item in found["tasks_from"].items() if "tasks_from" in found else []:
+        other = _lender(item, folder, cwd)
+        if other in borrowers:
+            raise item.error(f"{folder.name} and {other.name} take their tasks from each other")
+        their_tasks, their_env = _gather(other, _settings(other), cwd, with_tasks, (*borrowers, folder))
+        tasks |= their_tasks
+        env |= {name: text.replace("{suite}", str(other)) for name, text in their_env.items()}
+    if with_tasks:
+        tasks |= _own_tasks(folder / "tasks")
+    return tasks, env | (read_env(found["env"]) if "env" in found else {})
+
+
+def _lender(node: Node, folder: Path, cwd: Path) -> Path:
+    name = values.os_text(node)
+    places = (folder / name, folder.parent / name, cwd / "suites" / name, SHIPPED / name)
+    for place in places:
+        if _is_suite(place) and place.resolve() != folder:
+            return place.resolve()
+    known = _suites_in(SHIPPED) | _suites_in(cwd / "suites")
+    raise node.error(f"no other suite or folder is named {shown(name)}{suggestion(name, known)}")
+
+
+def _own_tasks(folder: Path) -> dict[str, Task]:
+    tasks = {}
+    for entry in sorted(folder.iterdir()) if folder.is_dir() else []:
+        if entry.name.startswith((".", "_")):
+            continue
+        if entry.is_dir():
+            if not (file := _yaml_file(entry, "task")):
+                raise InputError(
+                    "a task needs task.yaml; start the folder's name with _ to leave it out", entry
+                )
+            tasks[entry.name] = load_task(file)
+        elif entry.suffix.lower() in (".yaml", ".yml"):
+            raise InputError(f"a task has a folder of its own: move this to {entry.stem}/task.yaml", entry)
+    return tasks
+
+
+def _yaml_file(folder: Path, stem: str) -> Path | None:
+    names = sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208  (no Path for each name)
+    files = [name for name in names if name.lower() in (f"{stem}.yaml", f"{stem}.yml")]
+    if len(files) > 1:
+        raise InputError(f"{files[0]} and {files[1]} are both here; keep one", folder)
+    return folder / files[0] if files else None
+
+
+def _is_suite(folder: Path) -> bool:
+    return bool(_yaml_file(folder, "suite")) or (folder / "tasks").is_dir()
+
+
+def _suites_in(folder: Path) -> dict[str, Path]:
+    return {entry.name: entry for entry in sorted(folder.glob("[!._]*")) if _is_suite(entry)}
+
+
+def _name(node: Node) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", node.text()):
+        raise node.error("`name` goes in file names, so it may hold only letters, digits, `.`, `_` and `-`")
+    return node.text()
+
+
+def _prices(node: Node) -> dict[str, Rates]:
+    in_dollars = dict.fromkeys(Rates.__struct_fields__, values.dollars)
+    return {model: values.struct(item, Rates, **in_dollars) for model, item in node.entries().items()}
+
+
+def _lifetimes(node: Node) -> list[int]:
+    return [round(values.seconds(item, bare=True)) for item in node.items()]
+
+
+def _limits(node: Node) -> Limits:
+    def duration(item: Node) -> float:
+        if not (seconds := values.seconds(item, bare=True)):
+            raise item.error(f"{item.label} must be more than 0")
+        return seconds
+
+    count = partial(values.whole, least=1)
+    return values.struct(
+        node, Limits, trial_seconds=duration, trial_calls=count, max_cost=values.dollars, max_tokens=count
+    )

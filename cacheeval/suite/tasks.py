@@ -1,0 +1,181 @@
+"""task.yaml: a task and its transcript."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+from cacheeval.core.transcript import (
+    Action,
+    Change,
+    Delegate,
+    Edit,
+    Fail,
+    Fill,
+    FindTools,
+    Interject,
+    Invoke,
+    Parallel,
+    Read,
+    Run,
+    Say,
+    Scenario,
+    Step,
+    Task,
+    User,
+    Wait,
+)
+from cacheeval.suite import values
+from cacheeval.suite.document import Node, read_document
+
+CLOSING = Say("Done.")
+"""Ends a transcript whose author left the last reply out."""
+
+_BESIDE_ACTION = ("note", "expect", "result")
+_OPTIONS: dict[str, tuple[str, ...]] = {
+    "run": _BESIDE_ACTION,
+    "read": _BESIDE_ACTION,
+    "edit": _BESIDE_ACTION,
+    "call": (*_BESIDE_ACTION, "steps"),
+    "delegate": (*_BESIDE_ACTION, "steps"),
+    "find_tools": _BESIDE_ACTION,
+    "parallel": ("note",),
+    "say": (),
+    "user": ("via", "next_day", "image"),
+    "wait": (),
+    "change": (),
+    "interject": (),
+    "fail": ("times",),
+    "fill": (),
+}
+_STEP_KEYS = dict.fromkeys([*_OPTIONS, *(key for keys in _OPTIONS.values() for key in keys)])
+
+
+def load_task(file: Path) -> Task:
+    """The task takes its folder's name, and the `repo/` beside the file."""
+    keys = ("type", "prompt", "check", "protect", "scenarios", "steps")
+    found = read_document(file).fields(keys, ["prompt"])
+    repo = file.parent / "repo"
+    scenarios = found["scenarios"].items() if "scenarios" in found else []
+    return Task(
+        name=file.parent.name,
+        prompt=values.os_text(found["prompt"]),
+        type=found["type"].text() if "type" in found else "task",
+        check=values.os_text(found["check"]) if "check" in found else None,
+        steps=_transcript(found.get("steps"), top=True),
+        repo=str(repo) if repo.is_dir() else None,
+        protect=tuple(map(values.inner_path, found["protect"].items())) if "protect" in found else None,
+        scenarios=tuple(values.choice(item, get_args(Scenario)) for item in scenarios),
+    )
+
+
+def _transcript(node: Node | None, *, top: bool) -> tuple[Step, ...]:
+    """Reads the steps, and refuses one that no agent could reach."""
+    if node is None:
+        return ()
+    if not isinstance(node.value, list):
+        raise node.error("`steps` must be a list: start each step with `- `")
+    steps: list[Step] = []
+    ended = False
+    pending: Node | None = None
+    for item in node.value:
+        step = _step(item)
+        if isinstance(step, User):
+            if not top:
+                raise item.error("a sub-agent has no `user` turns")
+            if not ended:
+                raise item.error("the turn before a `user` step must end with `say`; `prompt` is the first")
+            ended, pending = False, None
+        elif isinstance(step, Action | Parallel | Say):
+            if ended:
+                cause = (
+                    "`say` ended the turn, so this step is never reached; for text beside a call, use `note`"
+                )
+                raise item.error(cause)
+            ended = isinstance(step, Say)
+        elif ended and not isinstance(step, Wait | Change):
+            pending = item
+        steps.append(step)
+    if pending:
+        raise pending.error("no request follows the last `say`, so this step never happens")
+    return (*steps, CLOSING) if steps and not ended else tuple(steps)
+
+
+def _step(node: Node) -> Step:
+    if not isinstance(node.value, dict):
+        raise node.error("a step is a mapping, such as {run: sh ci.sh} or {say: Done.}")
+    kinds = [key.lower() for key in node.value if key.lower() in _OPTIONS]
+    if len(kinds) != 1:
+        node.fields(_STEP_KEYS)
+        if kinds:
+            raise node.error(f"`{kinds[0]}` and `{kinds[1]}` are two steps; start each with `- `")
+        raise node.error(f"a step needs one of: {', '.join(_OPTIONS)}")
+    kind = kinds[0]
+    step = Node(node.value, node.source, node.line, label=f"a `{kind}` step")
+    found = step.fields((kind, *_OPTIONS[kind]), [kind])
+    main = found[kind]
+    match kind:
+        case "parallel":
+            return Parallel(_actions(main), _note(found))
+        case "say":
+            return Say(main.text(blank=True))
+        case "user":
+            return User(
+                values.os_text(main),
+                via=found["via"].text() if "via" in found else "resume",
+                next_day="next_day" in found and values.flag(found["next_day"]),
+                image=values.inner_path(found["image"]) if "image" in found else None,
+            )
+        case "wait":
+            return Wait(values.seconds(main))
+        case "change":
+            change = main.fields(("path", "text"), ("path", "text"))
+            return Change(values.inner_path(change["path"]), change["text"].text(blank=True))
+        case "interject":
+            return Interject(main.text())
+        case "fail":
+            return Fail(
+                values.whole(main, 400, 599), values.whole(found["times"], 1) if "times" in found else 1
+            )
+        case "fill":
+            return Fill(values.share(main))
+    return _action(kind, found)
+
+
+def _actions(node: Node) -> tuple[Action, ...]:
+    actions = []
+    for item in node.items():
+        if not isinstance(step := _step(item), Action):
+            raise item.error("`parallel` holds only tool calls: run, read, edit, call, delegate, find_tools")
+        actions.append(step)
+    if not actions:
+        raise node.error("`parallel` needs at least one tool call")
+    return tuple(actions)
+
+
+def _action(kind: str, found: dict[str, Node]) -> Action:
+    main = found[kind]
+    expected = found["expect"].items() if "expect" in found else []
+    beside: dict[str, Any] = {
+        "note": _note(found),
+        "expect": tuple(item.text() for item in expected),
+        "result": found["result"].text(blank=True) if "result" in found else None,
+    }
+    match kind:
+        case "run":
+            return Run(values.os_text(main), **beside)
+        case "read":
+            return Read(values.inner_path(main), **beside)
+        case "edit":
+            edit = main.fields(("path", "old", "new"), ("path", "old", "new"))
+            old, new = edit["old"].text(blank=True), edit["new"].text(blank=True)
+            return Edit(values.inner_path(edit["path"]), old, new, **beside)
+        case "call":
+            call = main.fields(("name", "arguments"), ["name"])
+            given = values.arguments(call["arguments"]) if "arguments" in call else {}
+            return Invoke(call["name"].text(), given, _transcript(found.get("steps"), top=False), **beside)
+        case "delegate":
+            return Delegate(main.text(), _transcript(found.get("steps"), top=False) or (CLOSING,), **beside)
+    return FindTools(main.text(), **beside)
+
+
+def _note(found: dict[str, Node]) -> str:
+    return found["note"].text(blank=True) if "note" in found else ""

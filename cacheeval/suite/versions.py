@@ -1,0 +1,194 @@
+"""Versions: those that a suite names, presets, and what `--old` and `--new` may say."""
+
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from cacheeval.core.errors import InputError
+from cacheeval.suite import values
+from cacheeval.suite.document import Node, read_document, shown, suggestion
+from cacheeval.suite.model import Suite, ToolTemplate, Version
+
+PRESETS = Path(__file__).with_name("presets")
+TOOL_KINDS = ("run", "read", "edit", "delegate", "find_tools", "say")
+
+_TEXTS = ("command", "root", "setup", "ref", "model", "release")
+_TABLES = ("commands", "env", "files", "tools")
+_MAX_CHAIN = 50
+
+Draft = dict[str, Any]
+"""A version's keys as stated, before `{model}` and `{release}` are filled in."""
+
+
+def find_presets(suite_folder: Path | None = None) -> dict[str, Path]:
+    """By name. A suite's own presets hide the shipped ones."""
+    folders = [PRESETS, suite_folder / "presets"] if suite_folder else [PRESETS]
+    files = (file for folder in folders for file in sorted(folder.glob("*")))
+    return {file.stem: file for file in files if file.suffix.lower() in (".yaml", ".yml")}
+
+
+def read_env(node: Node) -> dict[str, str]:
+    for name, item in node.entries().items():
+        if not re.fullmatch(r"[^=\s\0]+", name):
+            raise item.key_error(f"{shown(name)} is not a variable's name; write `NAME: value`")
+    return {name: values.os_text(item, blank=True) for name, item in node.entries().items()}
+
+
+def read_versions(node: Node, folder: Path, cwd: Path, env: Mapping[str, str]) -> dict[str, Version]:
+    reader = _Reader(node.entries(), folder, cwd, env)
+    return {name: reader.version(name, item) for name, item in node.entries().items()}
+
+
+def resolve_version(spec: str, suite: Suite, cwd: Path, *, like: Version | None = None) -> Version:
+    """A version's name, `git:REF` (a copy of `like` at that ref), `PRESET`, `PRESET@RELEASE` or a command."""
+    if spec in suite.versions:
+        return suite.versions[spec]
+    node = Node(spec, "", plain=False, label="the version")
+    try:
+        if spec.startswith("git:"):
+            return _at_ref(node, like or suite.versions.get(suite.new or ""))
+        check_spec(node, suite)
+        return _Reader({}, Path(suite.folder), cwd, suite.env).version(spec, node)
+    except InputError as error:
+        raise InputError(error.cause, error.file or None, error.line) from None
+
+
+def check_spec(node: Node, suite: Suite) -> None:
+    """Refuses a lone word that names nothing, which would otherwise run as a command and fail every trial."""
+    spec = values.os_text(node)
+    if spec in suite.versions or not re.fullmatch(r"[\w.+-]+(@\S*)?", spec):
+        return
+    presets = find_presets(Path(suite.folder))
+    name = spec.partition("@")[0]
+    if name not in presets and not shutil.which(spec):
+        hint = suggestion(name, [*suite.versions, *presets])
+        raise node.error(f"{shown(spec)} is not a version of {suite.name}, a preset or a program{hint}")
+
+
+def _at_ref(node: Node, like: Version | None) -> Version:
+    spec = node.text()
+    if like is None:
+        raise node.error(f"{spec} needs a command to run in that checkout: name the new version")
+    if not like.root:
+        raise node.error(f"{spec} needs a version with a checkout, and {like.name} installs a published one")
+    ref = _ref(replace(node, value=spec.removeprefix("git:"), label="the ref after git:"))
+    return replace(like, name=spec, ref=ref, commit=None)
+
+
+def _ref(node: Node) -> str:
+    if (ref := values.os_text(node)).startswith("-"):
+        raise node.error(f"{shown(ref)} is not a git ref")
+    return ref
+
+
+class _Reader:
+    def __init__(self, named: Mapping[str, Node], folder: Path, cwd: Path, env: Mapping[str, str]) -> None:
+        self.named, self.folder, self.cwd, self.env = named, folder, cwd, dict(env)
+        self.presets = find_presets(folder)
+
+    def version(self, name: str, node: Node) -> Version:
+        draft = _over({"root": str(self.cwd.absolute()), "env": self.env}, self.draft(node, (name,)))
+        if "command" not in draft:
+            raise node.key_error(f"version {shown(name)} needs `command`, `preset` or `like`")
+        if "ref" in draft and not draft["root"]:
+            raise node.key_error(f"version {shown(name)} installs a published agent, so it has no `ref`")
+        if not re.fullmatch(r"\w[\w.+-]*", release := draft.get("release", "0")):
+            raise node.key_error(f"{shown(release)} is not a release, such as 1.2.3")
+        for key in ("model", "release"):
+            if key in draft:
+                value = draft.pop(key)
+                filled = _fill(draft, f"{{{key}}}", value)
+                # Two versions that differ only in a setting that goes nowhere would always pass.
+                if filled == draft:
+                    raise node.key_error(f"version {shown(name)} sets `{key}` but uses {{{key}}} nowhere")
+                draft = filled
+            elif key == "release" and "{release}" in draft.get("setup", ""):
+                raise node.key_error(f"version {shown(name)} needs a release, as in PRESET@1.2.3")
+        return Version(name=name, **draft)
+
+    def draft(self, node: Node, chain: tuple[str, ...]) -> Draft:
+        if isinstance(node.value, str):
+            command = values.os_text(node)
+            if command.startswith("git:"):
+                raise node.error("write {like: VERSION, ref: REF} here; git:REF is for `old` and `--old`")
+            is_preset = command.partition("@")[0] in self.presets and len(command.split()) == 1
+            return self.preset(node, chain) if is_preset else {"command": command}
+        found = node.fields((*_TEXTS, *_TABLES, "preset", "like"))
+        if "preset" in found and "like" in found:
+            raise found["like"].key_error("a version starts from `preset` or from `like`, not both")
+        base: Draft = {}
+        if "preset" in found:
+            base = self.preset(found["preset"], chain)
+        elif "like" in found:
+            name = found["like"].text()
+            if name not in self.named:
+                raise found["like"].error(f"no version is named {shown(name)}{suggestion(name, self.named)}")
+            base = self.draft(self.named[name], _extend(chain, name, found["like"]))
+        return _over(base, self.stated(found))
+
+    def preset(self, node: Node, chain: tuple[str, ...]) -> Draft:
+        name, at, release = node.text().partition("@")
+        if name not in self.presets:
+            raise node.error(f"no preset is named {shown(name)}{suggestion(name, self.presets)}")
+        draft = self.draft(read_document(self.presets[name]), _extend(chain, f"preset {name}", node))
+        # What a preset installs goes in a folder of its own, never in the user's project.
+        draft = _over({"root": ""} if "setup" in draft else {}, draft)
+        return _over(draft, {"env": self.env} | ({"release": release} if at else {}))
+
+    def stated(self, found: Mapping[str, Node]) -> Draft:
+        draft: Draft = {key: values.os_text(found[key]) for key in _TEXTS if key in found}
+        if "ref" in found:
+            draft["ref"] = _ref(found["ref"])
+        if "root" in found:
+            draft["root"] = str((self.folder / Path(draft["root"]).expanduser()).resolve())
+        if "env" in found:
+            draft["env"] = read_env(found["env"])
+        if "commands" in found:
+            draft["commands"] = {
+                via: values.os_text(item) for via, item in found["commands"].entries().items()
+            }
+        if "files" in found:
+            draft["files"] = dict(_home_file(path, item) for path, item in found["files"].entries().items())
+        if "tools" in found:
+            kinds = found["tools"].fields(TOOL_KINDS)
+            draft["tools"] = {kind: tuple(map(_template, item.items())) for kind, item in kinds.items()}
+        return draft
+
+
+def _extend(chain: tuple[str, ...], name: str, node: Node) -> tuple[str, ...]:
+    if name in chain:
+        raise node.error(f"these start from each other: {' -> '.join((*chain, name))}")
+    if len(chain) > _MAX_CHAIN:
+        raise node.error(f"more than {_MAX_CHAIN} versions start from one another")
+    return (*chain, name)
+
+
+def _over(base: Draft, own: Draft) -> Draft:
+    return base | own | {key: base[key] | own[key] for key in _TABLES if key in base and key in own}
+
+
+def _fill(draft: Draft, placeholder: str, value: str) -> Draft:
+    texts = {key: draft[key].replace(placeholder, value) for key in ("command", "setup") if key in draft}
+    tables = {
+        key: {name: text.replace(placeholder, value) for name, text in draft[key].items()}
+        for key in ("commands", "env", "files")
+        if key in draft
+    }
+    return draft | texts | tables
+
+
+def _home_file(path: str, content: Node) -> tuple[str, str]:
+    name = Node(path.removeprefix("~/"), content.source, content.key_line, label="a file's name")
+    return values.inner_path(name, "HOME"), content.text(blank=True)
+
+
+def _template(node: Node) -> ToolTemplate:
+    found = node.fields(("tool", "arguments"))
+    return ToolTemplate(
+        found["tool"].text() if "tool" in found else None,
+        values.arguments(found["arguments"]) if "arguments" in found else {},
+    )
