@@ -45,6 +45,8 @@ class TrialRow(Struct, frozen=True):
     time_s: float | None
     cost_usd: float | None
     calls: tuple[CallRow, ...]
+    calls_omitted: int = 0
+    """Calls left out of `calls` to keep a large report small. `calls.csv` has them all."""
 
 
 class States(Struct, frozen=True):
