@@ -1,0 +1,1 @@
+"""Every form of report. `summary` and `details` say it once; the other modules only draw it."""

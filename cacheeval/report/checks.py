@@ -1,0 +1,114 @@
+"""The gate's checks, as rows and sentences."""
+
+from collections.abc import Sequence
+
+from cacheeval.core.figures import Side
+from cacheeval.core.report import Report
+from cacheeval.core.verdict import Check
+from cacheeval.report import numbers
+from cacheeval.report.document import Item, Row, Strong, Table, Text, joined, name, plain, sentence
+
+_MAX_EXTRA_ROWS = 4
+_OUTCOME_WORDS = {"skipped": "not gated"}
+
+
+def label(check: Check) -> Text:
+    kind, _, scope = check.scope.partition(" ")
+    return joined(
+        [
+            numbers.METRICS[check.metric][0],
+            "" if check.state == "all" else check.state,
+            (f"{kind} ", name(scope)) if scope else "",
+            "against baseline" if check.against == "baseline" else "",
+        ]
+    )
+
+
+def value(report: Report, check: Check, side: Side) -> str:
+    figure = check.old if side == "old" else check.new
+    if side == "old" and figure is None and check.against == "limit":
+        return ""
+    written = numbers.METRICS[check.metric][1](figure)
+    if check.metric == "cost_per_success_usd" and written == numbers.UNKNOWN:
+        return numbers.cost_per_success(figure, _success_rate(report, check, side))
+    return written
+
+
+def change(check: Check) -> str:
+    return numbers.change(check.change, relative=check.limit.relative)
+
+
+def movement(report: Report, check: Check) -> str:
+    """`91.2% to 4.0% (-87.2 pt)`."""
+    text = plain(joined([value(report, check, "old"), value(report, check, "new")], " to "))
+    return f"{text} ({change(check)})" if change(check) else text
+
+
+def leading(report: Report) -> list[Check]:
+    """The checks for the first screen: the run's own, and narrower ones only where they matter."""
+    main: dict[tuple[str, str], Check] = {}
+    extra = []
+    for check in report.checks:
+        if check.outcome == "skipped" and _says_nothing(report, check):
+            continue
+        if not check.scope and (check.metric, check.state) not in main:
+            main[check.metric, check.state] = check
+        elif check.outcome in ("regress", "inconclusive"):
+            extra.append(check)
+    blocked = {check.metric for check in main.values() if check.outcome == "regress"}
+    extra = sorted((c for c in extra if c.metric not in blocked), key=lambda c: c.outcome != "regress")
+    return [*main.values(), *extra[:_MAX_EXTRA_ROWS]]
+
+
+def table(report: Report, checks: Sequence[Check]) -> list[Item]:
+    """The table, then its numbered footnotes."""
+    if not checks:
+        return []
+    with_interval = any(check.interval for check in checks)
+    footnotes: dict[str, int] = {}
+    rows = []
+    for check in checks:
+        outcome = _OUTCOME_WORDS.get(check.outcome, check.outcome)
+        mark = ""
+        if check.note and check.outcome != "accepted":
+            mark = f" [{footnotes.setdefault(check.note, len(footnotes) + 1)}]"
+        spread = numbers.interval(*check.interval) if check.interval else ""
+        cells = [
+            (label(check), mark),
+            value(report, check, "old"),
+            value(report, check, "new"),
+            Strong(change(check)) if check.outcome == "regress" else change(check),
+            *([spread] if with_interval else []),
+            numbers.threshold(check.metric, check.limit),
+            numbers.count(check.n),
+            outcome,
+        ]
+        rows.append(Row(cells, check.outcome))
+    header = ["Metric", "Old", "New", "Change", *["95% interval"] * with_interval, "Threshold", "n", "Result"]
+    notes = joined(((f"[{number}] ", sentence(note)) for note, number in footnotes.items()), " ")
+    return [Table(header, f"<{'>' * (len(header) - 2)}<", rows), *([notes] if notes else [])]
+
+
+def detectable(checks: Sequence[Check]) -> Text:
+    return joined(
+        (
+            (label(c), " ", numbers.worsening(c.metric, c.detectable, relative=c.limit.relative))
+            for c in checks
+            if c.detectable is not None and c.detectable < float("inf")
+        ),
+        "; ",
+    )
+
+
+def _says_nothing(report: Report, check: Check) -> bool:
+    untimed = report.mode == "simulate" and check.metric.startswith(("ttft", "task_time"))
+    return untimed or (check.old is None and check.new is None)
+
+
+def _success_rate(report: Report, check: Check, side: Side) -> float | None:
+    if check.scope:
+        part = next((b for b in report.breakdowns if f"{b.by} {b.name}" == check.scope), None)
+        metrics = getattr(part, side, None)
+    else:
+        metrics = getattr(report.versions.get(side), check.state, None)
+    return metrics.success_rate if metrics else None

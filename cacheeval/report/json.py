@@ -1,0 +1,33 @@
+"""`report.json`: the report model itself."""
+
+from pathlib import Path
+
+import msgspec
+
+from cacheeval.core.errors import InputError
+from cacheeval.core.report import Report
+from cacheeval.report.public import abridged, without_text
+
+_LONG_LISTS = ("breakdowns", "trials")
+
+
+def render(report: Report, *, show_text: bool = False) -> str:
+    """Indented for people, but with one line for each trial. NaN and infinity become null."""
+    report = abridged(report if show_text else without_text(report))
+    members = []
+    for key, value in msgspec.structs.asdict(report).items():
+        if key in _LONG_LISTS and value:
+            body = b"[\n  " + b",\n  ".join(map(msgspec.json.encode, value)) + b"\n]"
+        else:
+            body = msgspec.json.format(msgspec.json.encode(value))
+        members.append(f'"{key}": {body.decode()}')
+    return "{\n  " + ",\n".join(members).replace("\n", "\n  ") + "\n}\n"
+
+
+def read(path: Path) -> Report:
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Report)
+    except OSError as error:
+        raise InputError(error.strerror or str(error), path) from None
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise InputError(f"not a cacheeval report: {error}", path) from None

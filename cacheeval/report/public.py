@@ -1,0 +1,53 @@
+"""What is left out of a report before it is written: prompt text, and the calls of a very large run."""
+
+from collections import Counter, defaultdict
+
+from msgspec.structs import replace
+
+from cacheeval.core.report import Report, TrialRow
+
+MAX_CALLS = 4000
+
+
+def without_text(report: Report) -> Report:
+    return replace(report, findings=tuple(replace(found, excerpt=None) for found in report.findings))
+
+
+def pairs(report: Report) -> list[list[TrialRow]]:
+    """Trials with their twins, those where the new version fared worst first."""
+    twins: defaultdict[tuple[str, str, int], list[TrialRow]] = defaultdict(list)
+    for trial in report.trials:
+        twins[trial.task, trial.state, trial.pair].append(trial)
+    return sorted(twins.values(), key=_harm, reverse=True)
+
+
+def abridged(report: Report, max_calls: int = MAX_CALLS) -> Report:
+    """Keeps every trial, but the calls only of the pairs most worth reading."""
+    if sum(len(trial.calls) for trial in report.trials) <= max_calls:
+        return report
+    seen: Counter[tuple[str, str]] = Counter()
+    ranked = []
+    for pair in pairs(report):
+        # Each task shows one pair before any shows a second.
+        seen[pair[0].task, pair[0].state] += 1
+        ranked.append((seen[pair[0].task, pair[0].state], pair))
+    kept: set[int] = set()
+    for _, pair in sorted(ranked, key=lambda entry: entry[0]):
+        if (size := sum(len(trial.calls) for trial in pair)) <= max_calls:
+            max_calls -= size
+            kept.update(map(id, pair))
+    trials = tuple(
+        trial
+        if id(trial) in kept
+        else replace(trial, calls=(), calls_omitted=trial.calls_omitted + len(trial.calls))
+        for trial in report.trials
+    )
+    return replace(report, trials=trials)
+
+
+def _harm(pair: list[TrialRow]) -> tuple[int, float]:
+    signed = [(1 if trial.side == "new" else -1, trial) for trial in pair]
+    return (
+        sum(sign for sign, trial in signed if not trial.success),
+        sum(sign * (trial.cost_usd or 0) for sign, trial in signed),
+    )

@@ -1,0 +1,161 @@
+"""The first screen's sentences: the verdict, what kind of figures these are, and how to read them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cacheeval.core.figures import SIDES, Metrics, Side
+from cacheeval.core.report import Report, TrialRow, VersionInfo
+from cacheeval.core.verdict import Verdict
+from cacheeval.report import checks, numbers
+from cacheeval.report.document import Strong, Text, joined, name, names, prose, sentence
+
+HEADLINES: dict[Verdict, str] = {
+    "pass": "Pass",
+    "regress": "Regression",
+    "inconclusive": "Inconclusive",
+    "invalid": "Invalid run",
+}
+BASES = {
+    "simulate": ("Simulated", "scripted replies and a model of the provider's cache"),
+    "replay": ("Measured", "the provider's own usage and timing, with scripted replies"),
+    "live": ("Measured", "the provider's own replies, usage and timing"),
+    "audit": ("Unpaired production traffic", "the two sets may differ in more than the version"),
+}
+DETECTABLE = "Smallest detectable regression"
+MAX_WARNINGS = 6
+_FEW = 3
+_VISIBLE_FALL, _VISIBLE_LOSS = 0.01, 0.001
+
+
+def basis(report: Report) -> Text:
+    kind, meaning = BASES[report.mode]
+    sides = [_version(side, report.about[side]) for side in SIDES if side in report.about]
+    tasks = len({trial.task for trial in report.trials})
+    scope = joined(
+        [numbers.plural(tasks, "task") if tasks else "", report.suite and name(report.suite)], " of "
+    )
+    compared = joined([joined(sides), scope], ", on " if sides else "")
+    return Strong(kind), f": {meaning}.", (" ", compared, ".") if compared else ""
+
+
+def notes(report: Report) -> list[Text]:
+    """Whatever else a reviewer needs before merging, most urgent first. Each opens with its subject."""
+    found: list[tuple[str, Text]] = [
+        *(("Warning", sentence(warning)) for warning in report.warnings[:MAX_WARNINGS]),
+        *_to_settle(report),
+        *_accepted(report),
+        *_failed(report),
+        *_intact_prefix(report),
+        *_money(report),
+        *_environment(report),
+    ]
+    if report.verdict in ("pass", "inconclusive") and (sizes := checks.detectable(checks.leading(report))):
+        found.append((DETECTABLE, (sizes, ".")))
+    return [(Strong(f"{subject}:"), " ", text) for subject, text in found]
+
+
+def failures(report: Report) -> list[tuple[Side, str, list[TrialRow]]]:
+    """Failed trials by version and reason, the new version's commonest first."""
+    groups: defaultdict[tuple[Side, str], list[TrialRow]] = defaultdict(list)
+    for trial in report.trials:
+        if not trial.success:
+            reason = trial.failure or "no reason recorded"
+            groups[trial.side, reason if trial.counted else f"{reason} (pair dropped)"].append(trial)
+    found = [(side, reason, trials) for (side, reason), trials in groups.items()]
+    return sorted(found, key=lambda group: (group[0] != "new", -len(group[2])))
+
+
+def task_names(trials: list[TrialRow]) -> Text:
+    return names(list(dict.fromkeys(trial.task for trial in trials)))
+
+
+def _version(side: Side, about: VersionInfo) -> Text:
+    known = about.commit and about.commit[:7] not in about.name
+    commit = (" at ", name(about.commit[:7])) if about.commit and known else ""
+    return "Old " if side == "old" else "new ", name(about.name), commit
+
+
+def _to_settle(report: Report) -> Iterator[tuple[str, Text]]:
+    if report.verdict != "inconclusive" or not (spending := report.spending) or not spending.more_pairs:
+        return
+    price = "at an unknown price" if spending.more_usd is None else f"for {numbers.usd(spending.more_usd)}"
+    pairs = numbers.plural(spending.more_pairs, "more pair")
+    yield (
+        "To settle it",
+        prose(f"about {pairs}, {price}. Raise `--max-pairs` and `--max-cost` to allow them."),
+    )
+
+
+def _accepted(report: Report) -> Iterator[tuple[str, Text]]:
+    by_reason: defaultdict[str, list[Text]] = defaultdict(list)
+    for check in sorted(report.checks, key=lambda check: bool(check.scope)):
+        if check.outcome == "accepted":
+            by_reason[check.note].append((checks.label(check), " ", checks.movement(report, check)))
+    for reason, moved in list(by_reason.items())[:_FEW]:
+        rest = f"; and {len(moved) - _FEW:,} more" if len(moved) > _FEW else ""
+        yield "Accepted", (joined(moved[:_FEW], "; "), rest, ". Reason: ", sentence(reason or "none given"))
+
+
+def _failed(report: Report) -> Iterator[tuple[str, Text]]:
+    groups = failures(report)
+    for side in reversed(SIDES):
+        if own := [(reason, trials) for version, reason, trials in groups if version == side]:
+            failed = sum(len(trials) for _, trials in own)
+            total = numbers.plural(sum(trial.side == side for trial in report.trials), "trial")
+            reasons = [(prose(reason.rstrip(".")), " (", task_names(of), ")") for reason, of in own[:2]]
+            rest = f"; and {numbers.plural(len(own) - 2, 'other reason')}" if len(own) > 2 else ""
+            yield f"Failed in {side}", (f"{failed:,} of {total}: ", joined(reasons, "; "), rest, ".")
+
+
+def _intact_prefix(report: Report) -> Iterator[tuple[str, Text]]:
+    if len(report.versions) < 2 or report.verdict == "invalid":
+        return
+    states = [[getattr(report.versions[side], state) for side in SIDES] for state in ("all", "cold", "warm")]
+    fell = [(old, new) for old, new in states if _rise(new, old, "token_hit_rate") >= _VISIBLE_FALL]
+    if not fell or any(not _rise(old, new, "lost_reuse") < _VISIBLE_LOSS for old, new in fell):
+        return
+    cause = "a larger share of the input is new"
+    if report.mode != "simulate":
+        cause += ", or the provider missed"
+    intact = all(new.lost_reuse < _VISIBLE_FALL for _, new in fell)
+    subject = "The prefix is intact" if intact else "No new break in the prefix"
+    yield subject, f"hit rate fell but lost reuse did not rise, so {cause}."
+
+
+def _rise(old: Metrics, new: Metrics, field: str) -> float:
+    """NaN when either is unknown, so that no comparison holds."""
+    before, after = getattr(old, field), getattr(new, field)
+    return float("nan") if before is None or after is None else float(after - before)
+
+
+def _money(report: Report) -> Iterator[tuple[str, Text]]:
+    priced = {(side, way.name): way for side, about in report.about.items() for way in about.alternatives}
+    old, new, uncached = (
+        priced.get(key) for key in (("old", "actual"), ("new", "actual"), ("new", "no cache"))
+    )
+    if old and new and old.usd_per_month is not None and new.usd_per_month is not None:
+        yield (
+            "At your volume",
+            f"{numbers.usd(new.usd_per_month)} a month, from {numbers.usd(old.usd_per_month)}.",
+        )
+    if new and uncached and new.cost_usd and uncached.cost_usd and new.cost_usd > uncached.cost_usd * 1.001:
+        costs = f"{numbers.usd(new.cost_usd)}, and would cost {numbers.usd(uncached.cost_usd)}"
+        yield "Caching does not pay", f"the new version's requests cost {costs} with no cache."
+    if (diff := report.assembly) and diff.changes:
+        changed = f"{numbers.plural(len(diff.changes), 'change')} to the stable prefix"
+        price = "at an unknown price" if diff.rewarm_usd is None else f"for {numbers.usd(diff.rewarm_usd)}"
+        rewarm = f"{numbers.plural(diff.rewarm_tokens, 'token')} are cached again once, {price}"
+        yield "At deploy", f"{changed}; {rewarm if diff.rewarm_tokens else 'nothing is cached again'}."
+
+
+def _environment(report: Report) -> Iterator[tuple[str, Text]]:
+    new = report.about.get("new")
+    if new and new.peak_context_tokens and new.context_window:
+        share = new.peak_context_tokens / new.context_window
+        if share >= 0.8:
+            yield "Peak context", f"the new version fills {numbers.rate(share)} of the model's window."
+    for side in reversed(SIDES):
+        if (about := report.about.get(side)) and about.dialled:
+            yield "Refused hosts", (f"{side} tried to reach ", names(about.dialled), ".")
+    if report.scenarios_skipped:
+        yield "Scenarios not exercised", (names(list(report.scenarios_skipped), 5), ".")
