@@ -1,0 +1,62 @@
+"""Checks to a verdict. No check's gain offsets another's loss."""
+
+from collections.abc import Sequence
+
+from cacheeval.core.figures import TrialFigures
+from cacheeval.core.verdict import Check, Judgement, Verdict
+from cacheeval.gate.wording import describe, subject
+
+_GRAVEST_FIRST: tuple[Verdict, ...] = ("invalid", "regress", "inconclusive", "pass")
+
+
+def conclude(checks: Sequence[Check], more_pairs: int | None = None) -> Judgement:
+    listed = tuple(checks)
+    if failed := [check for check in checks if check.outcome == "regress"]:
+        # Warm figures stand for production, so they lead.
+        first = min(failed, key=lambda check: (bool(check.scope), check.state == "cold"))
+        return Judgement("regress", f"{describe(first)}.", listed)
+    if unsettled := [check for check in checks if check.outcome == "inconclusive"]:
+        # An interval marks a check that only noise holds up.
+        first = min(unsettled, key=lambda check: (check.interval is None) == (more_pairs is not None))
+        if more_pairs is not None:
+            reason = (
+                f"{describe(first)}, but noise leaves it open: about {more_pairs} more pairs would settle it."
+            )
+            return Judgement("inconclusive", reason, listed, more_pairs)
+        why = first.note[:1].lower() + first.note[1:] or "there is too much noise."
+        return Judgement("inconclusive", f"The {subject(first)} cannot be judged: {why}", listed)
+    if excused := sum(check.outcome == "accepted" for check in checks):
+        regressions = "one accepted regression" if excused == 1 else f"{excused} accepted regressions"
+        return Judgement(
+            "pass", f"Apart from {regressions}, nothing is worse than its threshold allows.", listed
+        )
+    return Judgement("pass", "Nothing is worse than its threshold allows.", listed)
+
+
+def given_successes(judgement: Judgement, trials: Sequence[TrialFigures]) -> Judgement:
+    """Overrule the checks where a version has no trial, or the new one no success."""
+    old, new = ([trial.success for trial in trials if trial.side == side] for side in ("old", "new"))
+    if not old or not new:
+        return Judgement("invalid", f"The {'new' if old else 'old'} version has no trial to compare.")
+    if any(new):
+        return judgement
+    if any(old):
+        return Judgement("regress", "The new version solved no task, and the old one did.", judgement.checks)
+    return Judgement("invalid", "Neither version solved any task.", judgement.checks)
+
+
+def combine(*judgements: Judgement) -> Judgement:
+    """The gravest verdict, with its reason and everyone's checks."""
+    gravest = min(judgements, key=lambda judgement: _GRAVEST_FIRST.index(judgement.verdict))
+    checks = tuple(dict.fromkeys(check for judgement in judgements for check in judgement.checks))
+    if gravest.verdict == "pass":
+        return (
+            conclude(checks)
+            if any(check.outcome == "accepted" for check in checks)
+            else Judgement("pass", gravest.reason, checks)
+        )
+    if gravest.verdict != "inconclusive":
+        return Judgement(gravest.verdict, gravest.reason, checks)
+    unsettled = (judgement for judgement in judgements if judgement.verdict == "inconclusive")
+    hardest = max(unsettled, key=lambda judgement: (judgement.more_pairs is None, judgement.more_pairs))
+    return Judgement("inconclusive", hardest.reason, checks, hardest.more_pairs)

@@ -1,0 +1,88 @@
+"""The gate's JSON files: written for a diff, and read with the line of any fault."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from cacheeval.core.errors import InputError
+
+FORMAT = 1
+MAX_BYTES = 16_000_000
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"larger than the limit of {MAX_BYTES // 1_000_000} MB", path)
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(error.strerror or "cannot be read", path) from None
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text", path, 1) from None
+    try:
+        if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+            cause = f"format {found} is not the one that this cacheeval reads ({FORMAT})"
+            raise InputError(cause, path, _line_of(text, "$.format"))
+        return msgspec.json.decode(text, type=shape)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `")
+        if unknown := re.search(r"unknown field `(.*)`", cause):
+            place = f"{place.rstrip('`')}.{unknown[1]}"
+        raise InputError(str(error), path, _line_of(text, place)) from None
+    except msgspec.DecodeError as error:
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        before = text.encode()[: int(byte[1])] if byte else text.rstrip().encode()
+        raise InputError(str(error).partition(" (byte")[0], path, before.count(b"\n") + 1) from None
+    except RecursionError:
+        raise InputError("nested too deeply", path, 1) from None
+
+
+def _line_of(text: str, place: str) -> int:
+    """The line of a place such as `$.accepted[2].metric`, or of as much of it as can be followed."""
+    import yaml  # It reads JSON too, and keeps positions.
+
+    try:
+        node = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):
+        return 1
+    for key, index in re.findall(r"\.(\w[^.\[`]*)|\[(\d+|\.\.\.)\]", place):
+        if key and isinstance(node, yaml.MappingNode):
+            node = next((value for name, value in node.value if name.value == key), node)
+        elif index.isdigit() and isinstance(node, yaml.SequenceNode):
+            node = node.value[int(index)]
+        else:
+            break
+    return int(node.start_mark.line) + 1 if node else 1
+
+
+def write_json(value: msgspec.Struct, path: Path, *, depth: int) -> None:
+    """Whatever lies deeper than `depth` stays on one line. A failed write leaves the old file whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(_layout(msgspec.to_builtins(value), depth, "") + "\n", encoding="utf-8")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", path) from None
+
+
+def _layout(value: Any, depth: int, indent: str) -> str:
+    if not depth or not value or not isinstance(value, dict | list | tuple):
+        return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    inner = indent + "  "
+    if isinstance(value, dict):
+        lines = (f"{_layout(key, 0, '')}: {_layout(item, depth - 1, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(inner + line for line in lines) + f"\n{indent}}}"
+    return "[\n" + ",\n".join(inner + _layout(item, depth - 1, inner) for item in value) + f"\n{indent}]"

@@ -1,0 +1,157 @@
+"""The sets of trials that are compared: the whole run, each task type and each model, by state."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from statistics import fmean
+from typing import Literal
+
+from msgspec.structs import replace
+
+from cacheeval.core.figures import Metrics, Side, Tally, TrialFigures
+from cacheeval.core.thresholds import DEFAULT_LIMITS, Limit, Metric, Thresholds
+from cacheeval.core.usage import Cost
+from cacheeval.measure.metrics import add_tallies, trial_metrics
+
+CheckState = Literal["all", "cold", "warm"]
+
+# Work moves between models when routing changes, so a model's cost or success says little by itself.
+_INHERITED_BY_MODELS: tuple[Metric, ...] = ("token_hit_rate", "lost_reuse", "ttft_p50", "ttft_p95")
+
+
+@dataclass
+class Sample:
+    """One version's trials in a group."""
+
+    trials: list[TrialFigures]
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return trial_metrics(self.trials)
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        """One for each trial."""
+        return [
+            next(iter(trial.by_model.values()))
+            if len(trial.by_model) == 1
+            else add_tallies(trial.by_model.values())
+            for trial in self.trials
+        ]
+
+    @cached_property
+    def executions(self) -> int:
+        return len({trial.pair for trial in self.trials})
+
+    @cached_property
+    def finished(self) -> bool:
+        return all(trial.finished for trial in self.trials)
+
+
+@dataclass(eq=False)
+class Group:
+    old: Sample
+    new: Sample
+
+    @classmethod
+    def of(cls, trials: Sequence[TrialFigures]) -> "Group":
+        old, new = ([trial for trial in trials if trial.side == side] for side in ("old", "new"))
+        return cls(Sample(old), Sample(new))
+
+
+@dataclass
+class Scope:
+    name: str
+    trials: Sequence[TrialFigures]
+    limits: dict[Metric, Limit]
+    stated: frozenset[Metric]
+    """The metrics that are always listed and must be shown to be safe. The others only catch a collapse."""
+    _groups: dict[CheckState, Group] = field(default_factory=dict)
+
+    def group(self, state: CheckState) -> Group:
+        if state not in self._groups:
+            self._groups[state] = Group.of([trial for trial in self.trials if _is_in(trial, state)])
+        return self._groups[state]
+
+
+def _is_in(trial: TrialFigures, state: CheckState) -> bool:
+    return state == "all" or (trial.state == state and not (state == "cold" and trial.contaminated))
+
+
+def scopes(trials: Sequence[TrialFigures], thresholds: Thresholds) -> Iterator[Scope]:
+    """The whole run first. The thresholds of a run's only type or model are the whole run's."""
+    by_type: dict[str, list[TrialFigures]] = defaultdict(list)
+    for trial in trials:
+        by_type[trial.task_type].append(trial)
+    models = sorted({model for trial in trials for model in trial.by_model})
+
+    overall = DEFAULT_LIMITS | thresholds.overall
+    if len(by_type) == 1:
+        overall |= thresholds.types.get(next(iter(by_type)), {})
+    if len(models) == 1:
+        overall |= _model_limits(models[0], thresholds)
+    yield Scope("", trials, overall, frozenset(overall))
+
+    # A floor or ceiling is stated for the whole run: a type that is dear by nature does not break it.
+    inherited = {metric: Limit(limit.change, limit.relative) for metric, limit in overall.items()}
+    if len(by_type) > 1:
+        for name in sorted(by_type):
+            own = thresholds.types.get(name, {})
+            yield Scope(f"type {name}", by_type[name], inherited | own, frozenset(own))
+    if len(models) > 1:
+        for name in models:
+            own = _model_limits(name, thresholds)
+            limits = {metric: inherited[metric] for metric in _INHERITED_BY_MODELS} | own
+            yield Scope(f"model {name}", _calls_to(name, trials), limits, frozenset(own))
+
+
+def _model_limits(model: str, thresholds: Thresholds) -> dict[Metric, Limit]:
+    """Where several globs match, the later one wins."""
+    return {
+        metric: limit
+        for glob, limits in thresholds.models.items()
+        if fnmatchcase(model.lower(), glob.lower())
+        for metric, limit in limits.items()
+    }
+
+
+def _calls_to(model: str, trials: Sequence[TrialFigures]) -> list[TrialFigures]:
+    """The pairs in which either version called `model`, with its calls alone."""
+    pairs = {trial.pair for trial in trials if model in trial.by_model}
+    return [
+        replace(trial, by_model={model: trial.by_model[model]} if model in trial.by_model else {})
+        for trial in trials
+        if trial.pair in pairs
+    ]
+
+
+def without_false_savings(trials: Sequence[TrialFigures]) -> Sequence[TrialFigures]:
+    """Charge a trial that stopped short at least what the other version spent on finishing its task."""
+    if all(trial.finished for trial in trials):
+        return trials
+    finished: dict[tuple[Side, str, str], list[TrialFigures]] = defaultdict(list)
+    for trial in trials:
+        if trial.finished:
+            finished[trial.side, trial.task, trial.state].append(trial)
+
+    def charged(trial: TrialFigures) -> TrialFigures:
+        others = finished.get(("old" if trial.side == "new" else "new", trial.task, trial.state))
+        if trial.finished or not others:
+            return trial
+        by_model = dict(trial.by_model)
+        shortfall = fmean(map(_usd, others)) - _usd(trial)
+        if shortfall > 0:
+            model = next(iter(by_model or others[0].by_model), "")
+            tally = by_model.get(model, Tally())
+            by_model[model] = replace(tally, cost=tally.cost + Cost(plain=shortfall))
+        times = [other.time_s for other in others if other.time_s is not None]
+        time_s = max(trial.time_s, fmean(times)) if trial.time_s is not None and times else trial.time_s
+        return replace(trial, by_model=by_model, time_s=time_s)
+
+    return [charged(trial) for trial in trials]
+
+
+def _usd(trial: TrialFigures) -> float:
+    return sum(tally.cost.usd for tally in trial.by_model.values())

@@ -1,0 +1,209 @@
+"""What the gate asks of a run: each metric's figures, and whatever keeps them from deciding."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cacheeval.core.figures import STATES, Percentiles, TrialFigures
+from cacheeval.core.thresholds import Limit, Metric, Thresholds
+from cacheeval.core.verdict import Check, Outcome
+from cacheeval.gate.groups import CheckState, Group, Sample, Scope, scopes, without_false_savings
+from cacheeval.gate.scale import ROUNDING, TAILS, TIMES, allowance, as_change, direction, worsening
+from cacheeval.gate.wording import PER_CALL
+
+# Sixty independent samples are the fewest whose largest is above the true p95 nineteen times in twenty.
+P95_SAMPLES, P95_TRIALS = 60, 10
+# Cold and warm calls form two humps, and the median of the mix would jump between them.
+_BY_STATE: frozenset[Metric] = frozenset({"token_hit_rate", "ttft_p50", "ttft_p95"})
+
+SHRANK = "The prompt only shrank: unread tokens per trial did not rise."
+HIDDEN = "Calls with missing usage or cache counts could account for the result."
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What kind of evidence there is."""
+
+    times: Literal["gated", "ceilings", "unmeasured"]
+    against: Literal["old", "baseline"] = "old"
+    traffic: bool = False
+    """Production conversations, which have no task, success or planned state."""
+
+
+@dataclass
+class Question:
+    """Whether one metric got too much worse than the old version, or than a floor or ceiling."""
+
+    metric: Metric
+    state: CheckState
+    scope: Scope
+    limit: Limit
+    setting: Setting
+    bound: float | None = None
+    """The floor or ceiling, which then takes the old version's place."""
+
+    def __post_init__(self) -> None:
+        self.group: Group = self.scope.group(self.state)
+        self.stated = self.metric in self.scope.stated
+        self.samples = (self.group.old, self.group.new) if self.bound is None else (self.group.new,)
+        self.old, self.new = self._value(self.group.old), self._value(self.group.new)
+        self.reference = self.old if self.bound is None else self.bound
+        self.worse, self.allowed = math.nan, 0.0
+        if self.reference is not None and self.new is not None:
+            self.worse = worsening(self.metric, self.reference, self.new)
+            if self.bound is None:
+                self.allowed = allowance(self.metric, self.limit, self.reference)
+            elif self._bound_is_on_the_good_side():
+                self.worse = -self.worse
+
+    @property
+    def over(self) -> bool:
+        return self.worse > self.allowed + ROUNDING
+
+    def _bound_is_on_the_good_side(self) -> bool:
+        return (self.limit.floor is not None) == (direction(self.metric) > 0)
+
+    def _value(self, sample: Sample) -> float | None:
+        metrics = sample.metrics
+        if self.metric in TIMES:
+            return self._times(sample).p95 if self.metric in TAILS else self._times(sample).p50
+        if self.setting.traffic and self.metric == "success_rate":
+            return None
+        if self.setting.traffic and self.metric == "cost_per_success_usd":
+            return None if metrics.cost_usd is None else metrics.cost_usd / max(metrics.calls, 1)
+        value: float | None = getattr(metrics, self.metric)
+        return value
+
+    def _times(self, sample: Sample) -> Percentiles:
+        return sample.metrics.ttft_ms if self.metric.startswith("ttft") else sample.metrics.task_time_s
+
+    def check(self, outcome: Outcome, note: str = "") -> Check:
+        change = None
+        if self.old is not None and self.new is not None:
+            change = as_change(self.metric, self.limit, self.old, worsening(self.metric, self.old, self.new))
+        return Check(
+            self.metric,
+            self.state,
+            self.old,
+            self.new,
+            outcome,
+            self.limit,
+            change,
+            n=self.group.new.executions,
+            scope=self.scope.name,
+            against=self.setting.against if self.bound is None else "limit",
+            note=note or self._remark(),
+        )
+
+    def _remark(self) -> str:
+        if self.metric == "cost_per_success_usd" and self.setting.traffic:
+            return PER_CALL
+        charged = self.metric.startswith(("cost", "task_time"))
+        if charged and not (self.group.old.finished and self.group.new.finished):
+            return "A trial that stopped short is charged at least what the other version spent on its task."
+        return ""
+
+    def obstacle(self) -> Check | None:
+        """The check, if the figures are not there to decide it."""
+        if reason := self._why_skipped():
+            return self.check("skipped", reason)
+        if not math.isnan(self.worse):
+            return None
+        if self.metric == "token_hit_rate":
+            return self.check("inconclusive", "The provider reported no cache counts.")
+        if any(tally.calls_unpriced for sample in self.samples for tally in sample.tallies):
+            return self.check("inconclusive", "A model's price is unknown; state it under `prices`.")
+        if any(sample.metrics.cost_usd is None for sample in self.samples):
+            return self.check("inconclusive", "The provider reported no usage.")
+        if self.new is not None:
+            return self.check("pass", "The old version had no success.")
+        return self.check("skipped", "The new version had no success.")
+
+    def _why_skipped(self) -> str:
+        if self.bound is None and self.limit.change is None:
+            return "Its threshold is off."
+        if self.metric in TIMES and self.setting.times == "unmeasured":
+            return "Times are not measured in this mode."
+        if self.metric in TIMES and self.setting.times == "ceilings" and self.bound is None:
+            return "Times taken on another day are gated only by a ceiling."
+        if self.setting.traffic and self.metric.startswith(("success", "task_time")):
+            return "Traffic has no tasks."
+        if not all(sample.trials for sample in self.samples):
+            return "There are no such trials."
+        if self.metric != "success_rate" and not all(sample.metrics.calls for sample in self.samples):
+            return "A version made no such calls."
+        if self.metric == "lost_reuse" and math.isnan(self.worse):
+            return "No cache model covers these calls."
+        if self.metric in TIMES and math.isnan(self.worse):
+            return "No streamed call was timed." if self.metric.startswith("ttft") else "No trial was timed."
+        if self.metric in TAILS:
+            samples = min(self._times(sample).n for sample in self.samples)
+            trials = min(sample.executions for sample in self.samples)
+            if samples < P95_SAMPLES or trials < P95_TRIALS:
+                return (
+                    f"Too few samples for a p95: {samples} from {trials} trials, "
+                    f"and it needs {P95_SAMPLES} from {P95_TRIALS}."
+                )
+        return ""
+
+    def unseen(self) -> tuple[float, float]:
+        """How much better and how much worse the truth could be than `worse`, for what went unreported."""
+        if self.metric == "cost_per_success_usd":
+            old, new = _unseen_cost(self.group.old), _unseen_cost(self.group.new)
+            return (old if self.bound is None else 0.0), new
+        if self.metric == "token_hit_rate":
+            old, new = _unseen_input(self.group.old), _unseen_input(self.group.new)
+            old_rate, new_rate = self.old or 0.0, self.new or 0.0
+            old *= self.bound is None
+            return old * old_rate + new * (1 - new_rate), new * new_rate + old * (1 - old_rate)
+        return 0.0, 0.0
+
+    def unread_rise(self) -> float:
+        """The rise in unread tokens per trial, as a share of the old input. Infinite where it excuses nothing."""
+        if self.metric != "token_hit_rate" or self.bound is not None or not self.group.new.finished:
+            return math.inf
+        old, new = (
+            sum(tally.counted_input_tokens for tally in sample.tallies)
+            / (sample.metrics.calls if self.setting.traffic else len(sample.trials))
+            for sample in self.samples
+        )
+        return new / old * (1 - (self.new or 0.0)) - (1 - (self.old or 0.0))
+
+
+def _unseen_cost(sample: Sample) -> float:
+    """Each call without usage is taken at twice the mean call of the dearest trial."""
+    missing, seen = sample.metrics.calls_missing_usage, sample.metrics.cost_usd
+    if not missing or not seen:
+        return 0.0
+    dearest = max(
+        tally.cost.usd / max(tally.calls - tally.calls_missing_usage, 1) for tally in sample.tallies
+    )
+    return math.log1p(2 * missing * dearest / seen)
+
+
+def _unseen_input(sample: Sample) -> float:
+    """The share of the input whose cache use is unknown, a call without usage being of average size."""
+    metrics = sample.metrics
+    if not metrics.input_tokens:
+        return 0.0
+    counted = sum(tally.counted_input_tokens for tally in sample.tallies) / metrics.input_tokens
+    with_counts = sum(tally.calls_with_cache_counts for tally in sample.tallies)
+    # A stream cut after its first event lacks usage, yet has told its cache counts.
+    silent = min(metrics.calls_missing_usage, max(metrics.calls - with_counts, 0))
+    return 1 - counted * (1 - silent / max(metrics.calls, 1))
+
+
+def ask(trials: Sequence[TrialFigures], thresholds: Thresholds, setting: Setting) -> Iterator[Question]:
+    for scope in scopes(without_false_savings(trials), thresholds):
+        for metric, limit in scope.limits.items():
+            states: Sequence[CheckState] = STATES if metric in _BY_STATE and not setting.traffic else ("all",)
+            for state in states:
+                if limit.change is not None or (limit.floor is None and limit.ceiling is None):
+                    yield Question(metric, state, scope, Limit(limit.change, limit.relative), setting)
+                if limit.floor is not None:
+                    floor = Limit(relative=limit.relative, floor=limit.floor)
+                    yield Question(metric, state, scope, floor, setting, limit.floor)
+                if limit.ceiling is not None:
+                    ceiling = Limit(relative=limit.relative, ceiling=limit.ceiling)
+                    yield Question(metric, state, scope, ceiling, setting, limit.ceiling)

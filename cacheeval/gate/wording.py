@@ -1,0 +1,68 @@
+"""A check as one sentence for a reviewer."""
+
+from cacheeval.core.thresholds import Metric
+from cacheeval.core.verdict import Check
+from cacheeval.gate.scale import RATES
+
+_NAMES: dict[Metric, str] = {
+    "token_hit_rate": "token hit rate",
+    "lost_reuse": "lost reuse",
+    "cost_per_success_usd": "cost per success",
+    "success_rate": "success rate",
+    "ttft_p50": "median TTFT",
+    "ttft_p95": "p95 TTFT",
+    "task_time_p50": "median task time",
+    "task_time_p95": "p95 task time",
+}
+PER_CALL = "Traffic has no successes to count, so this is the cost per call."
+
+
+def subject(check: Check) -> str:
+    """Such as `warm token hit rate for type lint`."""
+    state = "" if check.state == "all" else f"{check.state} "
+    name = "cost per call" if check.note == PER_CALL else _NAMES[check.metric]
+    return state + name + (f" for {check.scope}" if check.scope else "")
+
+
+def describe(check: Check) -> str:
+    """What happened and what is allowed, as a sentence without its full stop."""
+    metric, limit, old, new = check.metric, check.limit, check.old, check.new
+    name = subject(check)
+    name = name[0].upper() + name[1:]
+    if new is not None and check.against == "limit":
+        kind, bound = ("floor", limit.floor) if limit.floor is not None else ("ceiling", limit.ceiling)
+        return f"{name} is {_figure(metric, new)}; its {kind} is {_figure(metric, bound or 0.0)}"
+    if old is None or new is None:
+        return f"{name} is unknown"
+
+    moved = "rose" if new > old else "fell"
+    since = " since the baseline" if check.against == "baseline" else ""
+    span = f"{_figure(metric, old)} to {_figure(metric, new)}"
+    size, most = abs(check.change or 0.0), limit.change or 0.0
+    if limit.relative:
+        amount, allowed = f"{_hundredths(size, most)}%", f"{100 * most:g}% is"
+    elif metric in RATES:
+        points = _hundredths(size, most)
+        amount = f"{points} point" + "s" * (points != "1")
+        allowed = f"{100 * most:g} " + ("is" if most == 0.01 else "are")
+    else:
+        amount, allowed = _figure(metric, size), f"{_figure(metric, most)} is"
+    if old == new:
+        return f"{name} stayed at {_figure(metric, new)}; {allowed} allowed"
+    if check.change is None:
+        return f"{name} {moved} from {span}{since}; {allowed} allowed"
+    return f"{name} {moved} {amount}{since} ({span}); {allowed} allowed"
+
+
+def _hundredths(size: float, allowed: float) -> str:
+    """With decimals where a whole number would look the same as the threshold."""
+    gap = abs(size - allowed)
+    return f"{round(100 * size, 0 if gap >= 0.01 and size >= 0.01 else 1 if gap >= 0.001 else 2):g}"
+
+
+def _figure(metric: Metric, value: float) -> str:
+    if metric in RATES:
+        return f"{round(100 * value, 1):g}%"
+    if metric == "cost_per_success_usd":
+        return f"${value:,.2f}" if value >= 1 or not value else f"${value:#.3g}"
+    return f"{value:,.0f} ms" if metric.startswith("ttft") else f"{value:,.2f} s"
