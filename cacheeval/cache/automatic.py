@@ -91,9 +91,8 @@ def store(
     family, hit, end, total = layout.family, outcome.read_blocks, len(layout.prefixes), layout.total
     ttl = family.ttls[0]
     expires, turn, find = at + ttl, entries.turn, entries.by_address.get
-    salts = {section: hash(context) for section, context in layout.contexts.items()}
-    for prefix, block in zip(layout.prefixes[:hit], layout.blocks, strict=False):
-        if entry := find(prefix ^ salts[block.section]):
+    for entry in map(find, layout.addresses()[:hit]):
+        if entry:
             entry.used, entry.turn = at, turn
             if entry.expires < expires:
                 entry.expires = expires

@@ -42,6 +42,13 @@ class Layout(Struct, frozen=True):
         """Where the entry for the first `length` blocks is kept."""
         return self.prefixes[length - 1] ^ hash(self.context(length))
 
+    def addresses(self) -> list[int]:
+        """The address of every prefix, shortest first."""
+        salts = {section: hash(context) for section, context in self.contexts.items()}
+        return [
+            prefix ^ salts[block.section] for prefix, block in zip(self.prefixes, self.blocks, strict=False)
+        ]
+
 
 def lay_out(prompt: Prompt, family: Family) -> Layout:
     blocks = rendered(prompt, family)

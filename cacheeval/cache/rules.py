@@ -135,8 +135,9 @@ class RuleBook:
         self._rules = [rule for rule in (*own, *shipped_rules()) if not rule.since or rule.since <= day]
         self._found: dict[str, Family | None] = {}
         for index, rule in enumerate(self._rules):
-            if rule in own:
-                self._resolve(index)  # A bad rule is reported before anything runs.
+            # A bad rule is reported before anything runs.
+            if rule in own and (family := self._resolve(index)).uses_markers and not family.max_markers:
+                raise InputError(f"cache_rules: the rule for {', '.join(rule.globs)} needs `max_markers`")
 
     def find(self, model: str) -> Family | None:
         if model not in self._found:
