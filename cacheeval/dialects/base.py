@@ -1,0 +1,204 @@
+"""What every dialect does, and the steps that each one fills in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import msgspec
+from msgspec import Struct
+
+from cacheeval.core.exchange import Fault, Reply
+from cacheeval.core.prompt import Json, Prompt
+from cacheeval.core.usage import Usage
+from cacheeval.dialects.held import Held
+from cacheeval.dialects.streams import Stream, read_stream
+from cacheeval.dialects.wire import REQUEST, RESPONSE, Body, count, decode, encode, listed, string
+
+Vendor = Literal["anthropic", "openai", "gemini", "bedrock"]
+Action = Literal[
+    "generate",
+    "count",
+    "retrieve",
+    "cache_create",
+    "cache_update",
+    "cache_delete",
+    "cache_get",
+    "conversation",
+]
+
+PROBE_OUTPUT = 16
+"""The output cap of a request whose reply is discarded: the least that every API accepts."""
+HIDDEN_REASONING_OUTPUT = 1024
+"""The same where hidden reasoning comes out of the cap before any token shows."""
+_AFFINITY_HEADERS = ("x-session-affinity", "x-session-id", "session_id", "session-id", "x-grok-conv-id")
+
+
+class Edits(Struct, frozen=True):
+    """What the gateway changes in a request before forwarding it."""
+
+    nonce: str = ""
+    """Text for the very front of the rendered prefix, which makes the cache cold."""
+    fields: Json = {}
+    """Extra top-level fields."""
+    probe: bool = False
+    """The reply is discarded and the history was scripted: make the request short, streamed and stateless."""
+    ask_usage: bool = False
+    """Have a Chat stream report its usage."""
+    max_output: int | None = None
+    """An output cap for a request that has none."""
+
+
+class Response(Struct):
+    """A response, understood without its request."""
+
+    usage: Usage | None = None
+    reply: Reply | None = None
+    model: str = ""
+    fault: Fault | None = None
+    error_type: str = ""
+    miss_reason: str = ""
+    first_event_s: float | None = None
+    ttft_s: float | None = None
+    route: str = ""
+    ttl_assumed: bool = False
+    """Writes came with no lifetime and stand under the API's default. The request's markers know better."""
+    replayed: bool = False
+    """A proxy's store of whole responses answered, so no model was called."""
+    pending: bool = False
+    """It runs in the background, and a later retrieval has the usage."""
+
+
+class Folded(Struct):
+    """A stream, put together."""
+
+    message: Json
+    """As the API would have sent it unstreamed."""
+    ended: bool
+    first_token: int | None
+    """The index of the event that carries it."""
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    vendor: ClassVar[Vendor]
+    """Whose key and default upstream it takes."""
+    request_fields: ClassVar["msgspec.json.Decoder[Json]"]
+    _latest: tuple[bytes | None, Json] = (None, {})
+
+    def __repr__(self) -> str:
+        return f"<dialect {self.name}>"
+
+    def read_prompt(self, url: str, headers: Mapping[str, str], body: bytes, held: Held) -> Prompt:
+        with REQUEST:
+            return self.prompt(url, headers, self.parse(body), held)
+
+    def remember(self, url: str, request_body: bytes, response_body: bytes, held: Held) -> None:
+        """Keep what the provider would keep of a successful exchange."""
+        with REQUEST:
+            request = self.parse(request_body)
+            stored = self.is_stored(url, request)
+        if stored:
+            with RESPONSE:
+                stream = read_stream(response_body)
+                message = self.fold(stream, True).message if stream else decode(response_body or b"{}")
+                self.store(url, request, message, held)
+
+    def rewrite(self, url: str, body: bytes, held: Held, edits: Edits) -> tuple[str, bytes]:
+        """The request to forward: the same url and bytes when nothing changes."""
+        if edits == _NO_EDITS:
+            return url, body
+        with REQUEST:
+            edited = Body(body)
+            url = self.edit(url, edited, held, edits)
+            for name, value in edits.fields.items():
+                if isinstance(value, dict):
+                    edited.merge(name, **value)
+                else:
+                    edited.set(name, value)
+            return url, edited.to_bytes()
+
+    def write_error(self, status: int, message: str) -> bytes:
+        return encode(self.error(status, message))
+
+    @abstractmethod
+    def write_reply(self, prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
+        """The content type and body of an answer, streamed if the prompt asks for that."""
+
+    def parse(self, body: bytes) -> Json:
+        """A request's top-level fields, not to be changed. One body is often read twice in a row."""
+        latest, request = self._latest
+        if body is not latest:
+            request = self.request_fields.decode(body)
+            self._latest = body, request
+        return request
+
+    # The steps below may trust the shape of what they read: their callers turn failures into refusals.
+
+    @abstractmethod
+    def prompt(self, url: str, headers: Mapping[str, str], request: Json, held: Held) -> Prompt: ...
+
+    @abstractmethod
+    def fold(self, stream: Stream, with_reply: bool) -> Folded: ...
+
+    @abstractmethod
+    def response(self, message: Json) -> Response:
+        """Usage and all else but the reply."""
+
+    @abstractmethod
+    def reply(self, message: Json) -> Reply: ...
+
+    @abstractmethod
+    def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
+        """Apply the edits to the body, and return the url."""
+
+    @abstractmethod
+    def error(self, status: int, message: str) -> Json: ...
+
+    def is_stored(self, url: str, request: Json) -> bool:
+        return False
+
+    def store(self, url: str, request: Json, message: Json, held: Held) -> None:
+        raise NotImplementedError
+
+
+_NO_EDITS = Edits()
+
+
+def affinity_key(headers: Mapping[str, str]) -> str | None:
+    return next((headers[name] for name in _AFFINITY_HEADERS if name in headers), None)
+
+
+def output_cap(own: int | None, edits: Edits, probe_cap: int = PROBE_OUTPUT) -> int | None:
+    """The cap to set on a request, or None to leave its own."""
+    cap = edits.max_output if own is None else own
+    if edits.probe:
+        cap = probe_cap if cap is None else min(cap, probe_cap)
+    return None if cap == own else cap
+
+
+def tier_of(name: Any) -> str:
+    """A price tier, empty for the standard one under any of its names."""
+    tier = string(name).lower().removeprefix("on_demand").strip("_")
+    return "" if tier in ("standard", "default", "auto") or "unspecified" in tier else tier
+
+
+def lead_description(tool: Json, nonce: str) -> None:
+    tool["description"] = f"{nonce}\n{string(tool.get('description'))}"
+
+
+def lead_content(content: Any, nonce: str, text_part: Json) -> Any:
+    """Content, a string or parts, with the nonce in front. `text_part` is an empty part of this API."""
+    if content is None or isinstance(content, str):
+        return f"{nonce}\n{content}" if content else nonce
+    parts = listed(content)
+    if parts and isinstance(parts[0].get("text"), str):
+        return [parts[0] | {"text": f"{nonce}\n{parts[0]['text']}"}, *parts[1:]]
+    return [text_part | {"text": nonce}, *parts]
+
+
+def split_writes(written: int | None, split: Mapping[int, Any], default_ttl: int) -> dict[int, int]:
+    """Writes by lifetime. The split is part of the total, and what it leaves out has the default lifetime."""
+    writes = {ttl: tokens for ttl, reported in split.items() if (tokens := count(reported))}
+    if written and (rest := written - sum(writes.values())):
+        writes[default_ttl] = writes.get(default_ttl, 0) + rest
+    return writes

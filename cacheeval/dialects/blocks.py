@@ -1,0 +1,192 @@
+"""Builds a prompt's blocks, parsing each distinct message once however often it is resent."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from cacheeval.core.prompt import Block, Json, Kind, Section, Tool, make_block
+from cacheeval.core.usage import HOUR, MINUTE
+from cacheeval.dialects.tokens import Sizes, weight
+from cacheeval.dialects.wire import compact, decode_shallow, encode, mapping, string, without
+
+MEMO_BYTES = 16 * 2**20
+"""Request text in each of the memo's two generations."""
+_ENTRY_BYTES = 400
+_UNITS = {"s": 1, "m": MINUTE, "h": HOUR}
+MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
+
+Parser = Callable[["Blocks", Any, str], None]
+"""Adds the blocks of one JSON value, found at a path."""
+
+
+def seconds(ttl: Any, default: int) -> int:
+    """A lifetime spelt `5m`, `1h` or `3600s`."""
+    return default if ttl is None else round(float(ttl[:-1]) * _UNITS[ttl[-1]])
+
+
+def control_ttl(control: Any) -> int | None:
+    """The lifetime that a Claude `cache_control` or a Bedrock `cachePoint` asks for."""
+    return None if control is None else seconds(control.get("ttl"), 5 * MINUTE)
+
+
+class Blocks:
+    """The blocks and tools of a request, or of one entry in it, in order."""
+
+    def __init__(self, sizes: Sizes, breakpoint_ttl: int = 30 * MINUTE, section: Section = "tools") -> None:
+        self.sizes = sizes
+        self.breakpoint_ttl = breakpoint_ttl
+        self.section = section
+        """That of the latest block."""
+        self.blocks: list[Block] = []
+        self.tools: list[Tool] = []
+        self.marks_earlier: int | None = None
+        """A marker that came before any block of this entry."""
+
+    def read(self, parse: Parser, raw: Raw | bytes | None, path: str) -> None:
+        """Add a field as one entry."""
+        if raw is not None:
+            self._read(parse, (raw,), path, indexed=False)
+
+    def read_each(self, parse: Parser, raws: Sequence[Raw | bytes] | None, path: str) -> None:
+        """Add each item of an array as an entry."""
+        self._read(parse, raws or (), path, indexed=True)
+
+    def _read(self, parse: Parser, raws: Sequence[Raw | bytes], path: str, *, indexed: bool) -> None:
+        context = (parse, path, self.sizes.name, self.breakpoint_ttl)
+        for index, raw in enumerate(raws):
+            text = bytes(raw)
+            key = (context, self.section, index, text)
+            entry = _memo.recent.get(key)
+            if entry is None:
+                entry = _memo.older.get(key)
+                if entry is None:
+                    entry = Blocks(self.sizes, self.breakpoint_ttl, self.section)
+                    parse(entry, decode_shallow(text), f"{path}[{index}]" if indexed else path)
+                _memo.keep(key, entry, len(text))
+            if entry.marks_earlier is not None:
+                self.mark(entry.marks_earlier)
+            self.blocks += entry.blocks
+            self.tools += entry.tools
+            self.section = entry.section
+
+    def add(
+        self,
+        kind: Kind,
+        role: str,
+        path: str,
+        text: Any,
+        *,
+        name: Any = "",
+        call_id: Any = "",
+        tokens: int = 0,
+    ) -> None:
+        """`tokens` overrides the estimate where the text only stands for the content."""
+        text, sizes = string(text), self.sizes
+        if role == "system" and self.section != "messages":
+            self.section = "system"
+        elif kind != "tool":
+            self.section = "messages"
+        if not tokens:
+            if kind in ("text", "thinking"):
+                tokens = sizes.block + round(weight(text) / sizes.text_chars)
+            else:
+                framing = sizes.tool if kind == "tool" else sizes.call
+                tokens = max(1, framing + round(weight(text) / sizes.json_chars))
+            if kind == "tool" and self.section == "tools" and not self.blocks:
+                tokens += sizes.preamble
+        self.blocks.append(
+            make_block(
+                self.section, kind, role, path, text, tokens, name=string(name), call_id=string(call_id)
+            )
+        )
+
+    def text(self, role: str, path: str, text: Any) -> None:
+        if string(text):
+            self.add("text", role, path, text)
+
+    def thinking(self, path: str, text: Any, sealed: Any = None) -> None:
+        """Reasoning, shown by a digest of its sealed form where the text is hidden."""
+        if string(text):
+            self.add("thinking", "assistant", path, text)
+        elif string(sealed):
+            tokens = self.sizes.block + len(sealed) // 8
+            self.add("thinking", "assistant", path, f"[sealed {_digest(sealed.encode())}]", tokens=tokens)
+
+    def media(self, role: str, path: str, label: str, source: Any) -> None:
+        """An image, file or recording. Its tokens follow its pixels or pages, not its bytes."""
+        tokens = self.sizes.image if "image" in label else self.sizes.document
+        digest = _digest(encode(source, order="sorted"))
+        self.add("media", role, path, f"[{label} {digest}]", tokens=tokens)
+
+    def other(self, role: str, path: str, value: Json) -> None:
+        self.add("other", role, path, compact(dict(sorted(without(value, *MARKER_KEYS).items()))))
+
+    def result(
+        self,
+        path: str,
+        texts: Iterable[str],
+        media: Iterable[tuple[str, str, Any]],
+        call_id: Any,
+        name: Any = "",
+    ) -> None:
+        """A tool's result as one block of text, then a block for each (path, label, source) attached."""
+        self.add("tool_result", "tool", path, "\n".join(texts), call_id=call_id, name=name)
+        for place, label, source in media:
+            self.media("tool", place, label, source)
+
+    def define(self, path: str, definition: Json, *, deferred: bool = False) -> None:
+        """A tool's block. The order of its own keys is spelling; the order inside its schema is not."""
+        if deferred:
+            return
+        fields = without(definition, "defer_loading", *MARKER_KEYS)
+        ordered = {key: fields.pop(key) for key in ("name", "description") if key in fields}
+        ordered.update(sorted(fields.items()))
+        name = definition.get("name") or definition.get("type")
+        self.add("tool", "", path, compact(ordered), name=name)
+
+    def offer(self, definition: Json, schema: Any, *, deferred: bool = False, namespace: str = "") -> None:
+        name, description = string(definition["name"]), string(definition.get("description"))
+        self.tools.append(
+            Tool(name, description, None if schema is None else mapping(schema), deferred, namespace)
+        )
+
+    def mark(self, ttl: int | None) -> None:
+        """Put a cache marker on the latest block."""
+        if ttl is None:
+            return
+        if self.blocks:
+            self.blocks[-1] = replace(self.blocks[-1], marker=ttl)
+        else:
+            self.marks_earlier = ttl
+
+    def mark_as(self, part: Json) -> None:
+        """Mark the latest block as this JSON object asks, in Claude's spelling or OpenAI's."""
+        if (control := part.get("cache_control")) is not None:
+            self.mark(control_ttl(control))
+        elif (point := part.get("prompt_cache_breakpoint")) is not None:
+            self.mark(seconds(point.get("ttl"), self.breakpoint_ttl))
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+class _Memo:
+    """Parsed entries by their bytes. What is not used for a whole generation is forgotten."""
+
+    def __init__(self) -> None:
+        self.recent: dict[object, Blocks] = {}
+        self.older: dict[object, Blocks] = {}
+        self._size = 0
+
+    def keep(self, key: object, entry: Blocks, size: int) -> None:
+        if self._size > MEMO_BYTES:
+            self.older, self.recent, self._size = self.recent, {}, 0
+        self.recent[key] = entry
+        self._size += size + _ENTRY_BYTES * (1 + len(entry.blocks))
+
+
+_memo = _Memo()

@@ -1,0 +1,58 @@
+"""Classes a provider's errors by what can be done about them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from cacheeval.core.exchange import Fault
+from cacheeval.dialects.wire import dig, listed
+
+# An empty account or a bad key, under a status that usually means something else.
+_FINAL_CODE = re.compile(
+    r"insufficient_quota|credit_balance|spend_(limit|cap)|usage_limit|billing|api_key_(invalid|expired)"
+    r"|invalid_api_key|authentication|unauthenticated",
+    re.IGNORECASE,
+)
+_FINAL_MESSAGE = re.compile(
+    r"credit balance|spend(ing)? (limit|cap)|usage limits?\b|API key (not valid|expired)|incorrect API key",
+    re.IGNORECASE,
+)
+_RATE_LIMIT = re.compile(r"rate_?limit|slow_down|throttl|resource_exhausted|too_many", re.IGNORECASE)
+_INVALID = re.compile(r"invalid|validation|not_found|too_large|context_length|bad_request", re.IGNORECASE)
+_CODE = re.compile(r"[\w.-]{1,64}", re.ASCII)
+
+
+def classify(status: int, body: Any, headers: Mapping[str, str]) -> tuple[Fault, str]:
+    """The fault and the provider's code for it. A status of 200 stands for an error inside a stream."""
+    body = next(iter(listed(body)), None)
+    error = dig(body, "error") or body
+    reasons = [dig(detail, "reason") or dig(detail, "error_code") for detail in listed(dig(error, "details"))]
+    named = [dig(error, key) for key in ("code", "type", "status")]
+    aws = headers.get("x-amzn-errortype", "").partition(":")[0]
+    # Only what looks like a code is kept, since free text can quote the prompt.
+    codes = [c for c in (*named, *reasons, aws) if isinstance(c, str) and c != "error" and _CODE.fullmatch(c)]
+    message = error if isinstance(error, str) else dig(error, "message")
+    if status == 200 and isinstance(named[0], int) and named[0] >= 400:
+        status = named[0]
+    fault = _fault(status, " ".join(codes), message if isinstance(message, str) else "", headers)
+    return fault, codes[0] if codes else ""
+
+
+def _fault(status: int, codes: str, message: str, headers: Mapping[str, str]) -> Fault:
+    if status == 403 and "cachedcontent" in message.lower():  # Gemini's answer to an expired cache object
+        return "invalid_request"
+    if status in (401, 402, 403) or _FINAL_CODE.search(codes):
+        return "credentials"
+    if status in (400, 429) and "retry-after" not in headers and _FINAL_MESSAGE.search(message[:200]):
+        return "credentials"
+    if status == 429:
+        return "credentials" if headers.get("x-should-retry") == "false" else "rate_limit"
+    if status == 200:
+        return (
+            "rate_limit"
+            if _RATE_LIMIT.search(codes)
+            else "invalid_request"
+            if _INVALID.search(codes)
+            else "outage"
+        )
+    return "invalid_request" if 300 <= status < 500 and status not in (408, 409, 424, 499) else "outage"

@@ -1,0 +1,60 @@
+"""What a provider keeps between requests, so that a prompt which only names it can be rebuilt."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from msgspec import Raw, Struct
+
+HELD_BYTES = 64 * 2**20
+_ITEM_BYTES = 100
+
+
+class History(Struct, frozen=True):
+    """A stored response, conversation, thread, interaction or cache object, as the JSON that was sent."""
+
+    items: tuple[bytes, ...] = ()
+    fields: dict[str, bytes] = {}
+    """Other parts of the request that carry over, such as `system` and `tools`."""
+    partial: bool = False
+    """Its beginning was never seen."""
+
+    def then(self, *more: Iterable[Raw | bytes]) -> "History":
+        added = tuple(bytes(item) for items in more for item in items)
+        return History(self.items + added, self.fields, self.partial)
+
+
+UNSEEN = History(partial=True)
+
+
+class Held:
+    """Server-held state by its id. Past the limit, the least recently used is forgotten."""
+
+    def __init__(self, limit: int = HELD_BYTES) -> None:
+        self._limit = limit
+        self._size = 0
+        self._kept: OrderedDict[str, tuple[History, int]] = OrderedDict()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._kept
+
+    def get(self, name: str | None) -> History:
+        """Empty for no name, and partial for a name that was never seen."""
+        if not name:
+            return History()
+        if name not in self._kept:
+            return UNSEEN
+        self._kept.move_to_end(name)
+        return self._kept[name][0]
+
+    def put(self, name: str, history: History) -> None:
+        self.drop(name)
+        parts = (*history.items, *history.fields.values(), name)
+        size = sum(map(len, parts)) + _ITEM_BYTES * (len(parts) + 3)
+        self._kept[name] = history, size
+        self._size += size
+        while self._size > self._limit and len(self._kept) > 1:
+            self.drop(next(iter(self._kept)))
+
+    def drop(self, name: str) -> None:
+        if name in self._kept:
+            self._size -= self._kept.pop(name)[1]

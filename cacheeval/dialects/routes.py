@@ -1,0 +1,120 @@
+"""Which API a URL belongs to, and who serves it."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from cacheeval.dialects.anthropic import Anthropic
+from cacheeval.dialects.base import Action, Dialect
+
+
+class Endpoint(Struct, frozen=True):
+    dialect: Dialect
+    action: Action
+
+
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Anthropic(),)}
+
+_ROUTES: tuple[tuple[str, str, str, Action], ...] = (
+    ("POST", r"/messages/count_tokens|/count-tokens:rawPredict", "anthropic", "count"),
+    (
+        "POST",
+        r"(^|/v\d\w*|/anthropic)/messages|/anthropic/models/[^/]+:(streamR|r)awPredict",
+        "anthropic",
+        "generate",
+    ),
+    ("POST", r"/chat/completions", "openai-chat", "generate"),
+    ("POST", r"/responses(/compact)?", "openai-responses", "generate"),
+    ("POST", r"/responses/input_tokens", "openai-responses", "count"),
+    ("GET", r"/responses/[^/]+", "openai-responses", "retrieve"),
+    ("POST", r"/conversations(/[^/]+/items)?", "openai-responses", "conversation"),
+    ("POST", r":(streamG|g)enerateContent", "gemini", "generate"),
+    ("POST", r":countTokens", "gemini", "count"),
+    ("POST", r"/cachedContents", "gemini", "cache_create"),
+    ("PATCH", r"/cachedContents/[^/]+", "gemini", "cache_update"),
+    ("DELETE", r"/cachedContents/[^/]+", "gemini", "cache_delete"),
+    ("GET", r"/cachedContents/[^/]+", "gemini", "cache_get"),
+    ("POST", r"/interactions", "gemini-interactions", "generate"),
+    ("GET", r"/interactions/[^/]+", "gemini-interactions", "retrieve"),
+    ("POST", r"/model/.+/converse(-stream)?", "bedrock-converse", "generate"),
+    ("POST", r"/model/.+/count-tokens", "bedrock-converse", "count"),
+    ("POST", r"/model/.+/invoke(-with-response-stream)?", "bedrock-invoke", "generate"),
+)
+
+_PROVIDERS = {
+    "anthropic.com": "anthropic",
+    "openai.com": "openai",
+    "chatgpt.com": "openai",
+    "azure.com": "azure",
+    "googleapis.com": "google",
+    "amazonaws.com": "aws",
+    "api.aws": "aws",
+    "openrouter.ai": "openrouter",
+    "deepseek.com": "deepseek",
+    "mistral.ai": "mistral",
+    "x.ai": "x-ai",
+    "groq.com": "groq",
+    "cerebras.ai": "cerebras",
+    "perplexity.ai": "perplexity",
+    "fireworks.ai": "fireworks",
+    "together.xyz": "together",
+    "together.ai": "together",
+    "moonshot.ai": "moonshotai",
+    "moonshot.cn": "moonshotai",
+    "cohere.ai": "cohere",
+    "cohere.com": "cohere",
+    "novita.ai": "novita",
+    "z.ai": "zai",
+}
+_ORIGIN = re.compile(r"(?:\w+://(?:[^/@]*@)?([^/:?]*)[^/?]*)?")
+_MAX_PATH = 2048
+
+
+def _split(url: str) -> tuple[str, str]:
+    """The host, empty for a bare path, and the path."""
+    origin = _ORIGIN.match(url)
+    assert origin is not None
+    return (origin[1] or "").lower(), url[origin.end() :].partition("?")[0].rstrip("/")
+
+
+def path_of(url: str) -> str:
+    return _split(url)[1]
+
+
+def find_endpoint(method: str, url: str) -> Endpoint | None:
+    """The API at this path, under any prefix. None for a path that is no model API's."""
+    path = path_of(url)
+    return _find(method.upper(), path) if len(path) <= _MAX_PATH else None
+
+
+@lru_cache(maxsize=256)
+def _find(method: str, path: str) -> Endpoint | None:
+    path = path.replace("%3A", ":")
+    for verb, pattern, name, action in _ROUTES:
+        if verb == method and name in DIALECTS and re.search(f"(?:{pattern})$", path):
+            return Endpoint(DIALECTS[name], action)
+    return None
+
+
+def provider_of(url: str) -> str:
+    """The genai-prices id of whoever serves this address, or empty."""
+    return _PROVIDERS.get(".".join(_split(url)[0].split(".")[-2:]), "")
+
+
+_REGIONAL = re.compile(
+    r"^https://(us|eu)\.api\.openai\.com/"
+    r"|/model/(?:[^/]*(?:/|%2F))?(us|eu|apac|jp|au|ca|us-gov)\.anthropic\."
+    r"|/locations/(?!global/)([\w-]+)/publishers/anthropic/"
+    r"|/locations/(us|eu)/publishers/google/"
+)
+
+
+def region_of(url: str) -> str:
+    """The region that an address pins processing to, where providers charge for that."""
+    found = _REGIONAL.search(url[:_MAX_PATH])
+    return found[found.lastindex or 0] if found else ""
+
+
+def host_of(url: str) -> str:
+    return _split(url)[0]
