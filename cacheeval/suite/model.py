@@ -34,6 +34,8 @@ class Version(Struct, frozen=True, omit_defaults=True):
     """The git ref to check out in place of `root`'s working tree."""
     commit: str | None = None
     """Filled in once the version is prepared."""
+    origin: str | None = None
+    """Once a `ref` is prepared: the top of the working tree that its checkout stands in for."""
     tools: dict[str, tuple[ToolTemplate, ...]] = {}
     """By kind of step. The first whose tool the request offers is used, ahead of matching by schema."""
 
