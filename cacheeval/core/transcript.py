@@ -135,6 +135,10 @@ Scenario = Literal[
 ]
 
 
+SCENARIO = "scenario"
+"""The type of a task that an agent may be unable to do without that counting against it."""
+
+
 class Task(Struct, frozen=True, omit_defaults=True):
     name: str
     prompt: str
@@ -147,4 +151,4 @@ class Task(Struct, frozen=True, omit_defaults=True):
     protect: tuple[str, ...] | None = None
     """Globs put back as they were before the check. None: the tests and the files that the check names."""
     scenarios: tuple[Scenario, ...] = ()
-    """What it exercises. An agent that lacks what such a task needs skips it instead of failing."""
+    """What it exercises."""
