@@ -14,6 +14,7 @@ from cacheeval.core.thresholds import Metric
 from cacheeval.core.verdict import Check
 from cacheeval.gate.files import FORMAT, read_json, write_json
 from cacheeval.gate.scale import RATES, worsening
+from cacheeval.gate.wording import MAYBE_LARGER
 
 Figure = Annotated[float, Meta(ge=0)]
 
@@ -105,9 +106,7 @@ def excuse(check: Check, accepted: Sequence[Accepted], *, error: float = 0.0) ->
         if excess <= min(tolerance + noise, size / 2) and excess + error <= size:
             return replace(check, outcome="accepted", note=entry.reason)
         if error and excess <= tolerance + noise:
-            result = replace(
-                check, outcome="inconclusive", note="It may be larger than the accepted regression."
-            )
+            result = replace(check, outcome="inconclusive", note=MAYBE_LARGER)
         elif result.outcome == "regress":
             result = replace(check, note=f"It goes beyond the regression accepted on {entry.date}.")
     return result

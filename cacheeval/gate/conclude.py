@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from cacheeval.core.figures import TrialFigures
 from cacheeval.core.verdict import Check, Judgement, Verdict
-from cacheeval.gate.wording import describe, subject
+from cacheeval.gate.scale import direction
+from cacheeval.gate.wording import MAYBE_LARGER, NOISY, describe, subject
 
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("invalid", "regress", "inconclusive", "pass")
 
@@ -16,21 +17,25 @@ def conclude(checks: Sequence[Check], more_pairs: int | None = None) -> Judgemen
         first = min(failed, key=lambda check: (bool(check.scope), check.state == "cold"))
         return Judgement("regress", f"{describe(first)}.", listed)
     if unsettled := [check for check in checks if check.outcome == "inconclusive"]:
-        # An interval marks a check that only noise holds up.
-        first = min(unsettled, key=lambda check: (check.interval is None) == (more_pairs is not None))
-        if more_pairs is not None:
-            reason = (
-                f"{describe(first)}, but noise leaves it open: about {more_pairs} more pairs would settle it."
-            )
-            return Judgement("inconclusive", reason, listed, more_pairs)
-        why = first.note[:1].lower() + first.note[1:] or "there is too much noise."
-        return Judgement("inconclusive", f"The {subject(first)} cannot be judged: {why}", listed)
+        noisy = [check for check in unsettled if check.note in (NOISY, MAYBE_LARGER)]
+        lacking = [check for check in unsettled if check not in noisy]
+        if lacking and more_pairs is None:
+            why = lacking[0].note[:1].lower() + lacking[0].note[1:]
+            return Judgement("inconclusive", f"The {subject(lacking[0])} cannot be judged: {why}", listed)
+        advice = f": about {more_pairs} more pairs would settle it" if more_pairs else ""
+        reason = f"{describe(max(noisy, key=_nearness))}, but noise leaves it open{advice}."
+        return Judgement("inconclusive", reason, listed, more_pairs)
     if excused := sum(check.outcome == "accepted" for check in checks):
         regressions = "one accepted regression" if excused == 1 else f"{excused} accepted regressions"
         return Judgement(
             "pass", f"Apart from {regressions}, nothing is worse than its threshold allows.", listed
         )
     return Judgement("pass", "Nothing is worse than its threshold allows.", listed)
+
+
+def _nearness(check: Check) -> float:
+    """The worsening, in thresholds."""
+    return direction(check.metric) * (check.change or 0.0) / (check.limit.change or 1.0)
 
 
 def given_successes(judgement: Judgement, trials: Sequence[TrialFigures]) -> Judgement:

@@ -14,6 +14,8 @@ _NAMES: dict[Metric, str] = {
     "task_time_p50": "median task time",
     "task_time_p95": "p95 task time",
 }
+NOISY = "Noise leaves it open."
+MAYBE_LARGER = "It may be larger than the accepted regression."
 PER_CALL = "Traffic has no successes to count, so this is the cost per call."
 
 

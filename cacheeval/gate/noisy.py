@@ -1,0 +1,233 @@
+"""One look at noisy figures: block on clear evidence, pass on enough of it, else ask for more."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from cacheeval.core.figures import TrialFigures
+from cacheeval.core.thresholds import DEFAULT_LIMITS, Thresholds
+from cacheeval.core.verdict import Check, Judgement
+from cacheeval.gate.accepted import Accepted, excuse
+from cacheeval.gate.conclude import conclude
+from cacheeval.gate.evidence import Evidence
+from cacheeval.gate.groups import Group
+from cacheeval.gate.noise import Noise, student_reach
+from cacheeval.gate.questions import HIDDEN, SHRANK, Question, Setting, ask
+from cacheeval.gate.scale import ROUNDING, allowance, as_change, direction
+from cacheeval.gate.wording import NOISY
+
+# The chance of a false alarm that a check may spend over all looks. It is not shared out evenly: success
+# and cost are the noisy ones, and the others would gain no power from a larger share.
+ALPHA_OUTCOMES, ALPHA_OTHERS = 0.004, 0.001
+ALPHA_COLLAPSES = 0.002
+"""Shared by all the types and models that have no thresholds of their own."""
+SUSPICION = 0.05
+"""Shared likewise: a collapse that is this surprising holds up a pass, though it cannot block yet."""
+DOUBT, LAST_DOUBT = 0.16, 0.16
+"""A check passes when twice its threshold is less plausible than this."""
+POWER = 0.8
+
+_REQUESTS = "The requests themselves lose reuse in every pair."
+
+
+@dataclass(frozen=True)
+class Look:
+    looks: int
+    last: bool
+    seed: int
+    drift: bool = False
+    """Another comparison decides the run; this one only adds clear regressions."""
+
+    @property
+    def share(self) -> float:
+        """Of a check's alpha. Half is kept for the last look, where a close case is decided."""
+        if self.looks <= 1:
+            return 1.0
+        return 0.5 if self.last else 0.5 / (self.looks - 1)
+
+
+def judge_noisy(
+    trials: Sequence[TrialFigures],
+    thresholds: Thresholds,
+    setting: Setting,
+    look: Look,
+    accepted: Sequence[Accepted],
+) -> Judgement:
+    questions = [
+        question for question in ask(trials, thresholds, setting) if question.bound is None or not look.drift
+    ]
+    judge = _Judge(look, questions)
+    checks, growths, hopeless = [], [], False
+    for question in questions:
+        obstacle = question.obstacle() if question.stated or question.over else None
+        if not question.stated and (obstacle or not question.over):
+            continue
+        if obstacle:
+            checks.append(obstacle)
+            hopeless |= obstacle.outcome == "inconclusive"
+        elif decided := judge.decide(question):
+            check = excuse(decided, accepted, error=judge.error_for_excuse(question, decided))
+            checks.append(check)
+            if check.outcome == "inconclusive" and check.note == HIDDEN:
+                hopeless = True
+            elif check.outcome == "inconclusive":
+                growths.append((question.over, judge.growth(question)))
+    if look.drift:
+        return conclude([check for check in checks if check.outcome in ("regress", "accepted")])
+
+    # One regression settles the run; a pass needs every check.
+    to_block = [growth for over, growth in growths if over]
+    if not growths or setting.traffic or (hopeless and (look.last or not to_block)):
+        return conclude(checks)
+    growth = min(to_block) if to_block else max(growth for _, growth in growths)
+    pairs = len({trial.pair for trial in trials})
+    return conclude(checks, math.ceil(pairs * (min(max(growth, 1.25), 20) - 1)))
+
+
+class _Judge:
+    def __init__(self, look: Look, questions: Sequence[Question]) -> None:
+        self._look = look
+        self._unstated = sum(not question.stated for question in questions)
+        self._lost = {q.scope.name: q for q in questions if q.metric == "lost_reuse" and q.bound is None}
+        self._noises: dict[Group, Noise] = {}
+        self._evidences: dict[int, Evidence] = {}
+
+    def _evidence(self, question: Question) -> Evidence:
+        if question.group not in self._noises:
+            self._noises[question.group] = Noise(question.group, self._look.seed)
+        if id(question) not in self._evidences:
+            self._evidences[id(question)] = Evidence(question, self._noises[question.group])
+        return self._evidences[id(question)]
+
+    def _alpha(self, question: Question) -> float:
+        if not question.stated:
+            return ALPHA_COLLAPSES * self._look.share / self._unstated
+        outcome = question.metric in ("success_rate", "cost_per_success_usd")
+        favoured = outcome and not question.scope.name and not self._look.drift
+        return (ALPHA_OUTCOMES if favoured else ALPHA_OTHERS) * self._look.share
+
+    def decide(self, question: Question) -> Check | None:
+        """None for a type or model that shows nothing worth listing."""
+        evidence = self._evidence(question)
+        better, worse = question.unseen()
+        if question.worse - better > question.allowed + ROUNDING:
+            rise = question.unread_rise() - better
+            if rise > ROUNDING and self._requests_collapsed(question):
+                return self._measured(question.check("regress", _REQUESTS), evidence)
+            grew = rise > ROUNDING + 1.645 * evidence.unread_error
+            if grew and evidence.stands_out(self._alpha(question)):
+                return self._measured(question.check("regress"), evidence)
+        shrank = question.over and self._only_shrank(evidence, worse)
+        if not question.stated:
+            suspect = not shrank and self._suspect(evidence)
+            return self._measured(question.check("inconclusive", NOISY), evidence) if suspect else None
+
+        if shrank:
+            check = question.check("pass", SHRANK)
+        elif self._settled(evidence, worse):
+            check = question.check("pass")
+        elif self._hidden(question, better, worse):
+            check = question.check("inconclusive", HIDDEN)
+        else:
+            check = question.check("inconclusive", NOISY)
+        return self._measured(check, evidence)
+
+    def _requests_collapsed(self, question: Question) -> bool:
+        """Lost reuse owes nothing to the provider, so a few pairs prove it, and its effects with it."""
+        lost = self._lost.get(question.scope.name)
+        explained = question.metric in ("lost_reuse", "token_hit_rate", "cost_per_success_usd")
+        if not explained or question.bound is not None or lost is None or not lost.over:
+            return False
+        return self._evidence(lost).own.collapsed(lost.allowed)
+
+    def _only_shrank(self, evidence: Evidence, unseen: float) -> bool:
+        rise, error = evidence.question.unread_rise() + unseen, evidence.unread_error
+        plausible = rise + self._reach(evidence) * error
+        return rise <= ROUNDING + error and plausible <= evidence.question.allowed + ROUNDING
+
+    def _suspect(self, evidence: Evidence) -> bool:
+        question = evidence.question
+        if question.metric == "lost_reuse":
+            return evidence.noise.freedom < 1 or evidence.surprise <= (0.01 if self._look.last else 0.1)
+        suspicion = SUSPICION / self._unstated * (0.1 if self._look.last else 1)
+        return question.worse > 2 * question.allowed and evidence.surprise <= suspicion
+
+    def _reach(self, evidence: Evidence) -> float:
+        return student_reach(LAST_DOUBT if self._look.last else DOUBT, evidence.noise.freedom)
+
+    def _settled(self, evidence: Evidence, unseen: float) -> bool:
+        question, reach = evidence.question, self._reach(evidence)
+        worse, most = question.worse + unseen, question.allowed + ROUNDING
+        if worse == -math.inf:
+            return True
+        if worse > most or worse + reach * evidence.error > most + _room(question):
+            return False
+        per_trial = evidence.steadier if question.metric == "cost_per_success_usd" else None
+        if per_trial is None or self._look.last or worse + 3 * evidence.error <= most:
+            return True
+        # Lucky successes can hide dearer trials for a while.
+        return per_trial.worse <= most and per_trial.worse + reach * per_trial.error <= most + _room(question)
+
+    def _hidden(self, question: Question, better: float, worse: float) -> bool:
+        """Whether so much went unreported that more pairs of the same would not decide the question."""
+        straddles = question.worse - better <= question.allowed < question.worse + worse
+        return straddles and better + worse > _room(question) / 2
+
+    def _measured(self, check: Check, evidence: Evidence) -> Check:
+        question, error, freedom = evidence.question, evidence.error, evidence.noise.freedom
+        if question.bound is not None or check.old is None or math.isinf(error):
+            return check
+        margin = student_reach(0.025, freedom) * error
+        low, high, smallest = (
+            as_change(check.metric, check.limit, check.old, worse)
+            for worse in (question.worse - margin, question.worse + margin, self._detectable(evidence))
+        )
+        interval = None
+        if low is not None and high is not None:
+            interval = (low, high) if direction(check.metric) > 0 else (high, low)
+        return replace(check, interval=interval, detectable=None if smallest is None else abs(smallest))
+
+    def _detectable(self, evidence: Evidence) -> float:
+        question, freedom = evidence.question, evidence.noise.freedom
+        alpha = self._alpha(question)
+        provable = freedom >= 3 if question.metric == "lost_reuse" else freedom + 1 >= _fewest_pairs(alpha)
+        if not provable:
+            return math.inf
+        error = min(evidence.error, evidence.steadier.error if evidence.steadier else math.inf)
+        spare = student_reach(1 - POWER, freedom)
+        return max(question.allowed + spare * evidence.error, (student_reach(alpha, freedom) + spare) * error)
+
+    def error_for_excuse(self, question: Question, check: Check) -> float:
+        if check.outcome == "pass" or check.note == HIDDEN:
+            return 0.0
+        return max(self._evidence(question).error, ROUNDING)
+
+    def growth(self, question: Question) -> float:
+        """How many times the pairs in hand would decide the question, if its figures hold."""
+        evidence = self._evidence(question)
+        if math.isinf(evidence.error):
+            return 2.0
+        pairs = evidence.noise.freedom + 1
+        if not question.over:
+            room = question.allowed + _room(question) - question.worse
+            return (self._reach(evidence) * evidence.error / max(room, ROUNDING)) ** 2
+        alpha = self._alpha(question)
+        needed = student_reach(alpha, max(2 * pairs, 10)) * evidence.error / question.worse
+        return max(needed**2, _fewest_pairs(alpha) / pairs)
+
+
+def _room(question: Question) -> float:
+    """How far past its threshold the truth may plausibly be, in a check that passes."""
+    if question.bound is None:
+        return question.allowed
+    return allowance(question.metric, DEFAULT_LIMITS[question.metric], question.bound)
+
+
+def _fewest_pairs(alpha: float) -> int:
+    """Those it takes to block when every new trial is worse than every old one."""
+    pairs = 1
+    while math.comb(2 * pairs, pairs) * alpha < 1:
+        pairs += 1
+    return pairs
