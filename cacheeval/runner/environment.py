@@ -1,0 +1,115 @@
+"""The variables that an agent, a check and a setup command see."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from shutil import which
+
+_PROVIDER_KEY = re.compile(
+    r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|AZURE|GEMINI|GOOGLE|VERTEX|OPENROUTER|LITELLM|VLLM|SGLANG|LLAMA"
+    r"|DEEPSEEK|MISTRAL|GROQ|XAI|TOGETHER|FIREWORKS|CEREBRAS|MOONSHOT|DASHSCOPE)_(\w+_)?(KEY|TOKEN)"
+    r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK)"
+    r"|GOOGLE_APPLICATION_CREDENTIALS"
+)
+
+GATEWAY = {
+    "CACHEEVAL_GATEWAY": "{gateway}",
+    "ANTHROPIC_BASE_URL": "{gateway}",
+    "ANTHROPIC_API_KEY": "{key}",
+    "OPENAI_BASE_URL": "{gateway}/v1",
+    "OPENAI_API_KEY": "{key}",
+    "GOOGLE_GEMINI_BASE_URL": "{gateway}",
+    "GEMINI_API_KEY": "{key}",
+    "AZURE_OPENAI_ENDPOINT": "{gateway}",
+    "AZURE_OPENAI_API_KEY": "{key}",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "{gateway}",
+    "ANTHROPIC_BEDROCK_BASE_URL": "{gateway}",
+    "ANTHROPIC_VERTEX_BASE_URL": "{gateway}/v1",
+    "GOOGLE_VERTEX_BASE_URL": "{gateway}",
+}
+_PROXY = {"HTTPS_PROXY": "{gateway}", "HTTP_PROXY": "{gateway}", "NO_PROXY": "127.0.0.1,localhost,::1"}
+
+# Tools that look for their installs under HOME, and the variable that tells each where else to look.
+_TOOL_HOMES = {
+    "PYENV_ROOT": ".pyenv",
+    "NVM_DIR": ".nvm",
+    "ASDF_DATA_DIR": ".asdf",
+    "MISE_DATA_DIR": ".local/share/mise",
+    "VOLTA_HOME": ".volta",
+    "RBENV_ROOT": ".rbenv",
+    "RUSTUP_HOME": ".rustup",
+    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
+    "UV_TOOL_DIR": ".local/share/uv/tools",
+}
+_INHERITED = ("JAVA_HOME", "GOROOT", "DOTNET_ROOT", "LD_LIBRARY_PATH")
+_RUNTIMES = ("python3", "node", "ruby")
+
+
+def without_provider_keys(environ: Mapping[str, str], key_env: str | None = None) -> dict[str, str]:
+    """Also drops a variable of any other name that carries one of those keys."""
+    named = {name for name in environ if name == key_env or _PROVIDER_KEY.fullmatch(name)}
+    keys = [environ[name] for name in named if len(environ[name]) >= 12]
+    return {n: v for n, v in environ.items() if n not in named and not any(key in v for key in keys)}
+
+
+def proxy_variables(own: Iterable[str]) -> dict[str, str]:
+    """Sends attempts to dial out to the gateway, in both spellings, unless the version sets either."""
+    taken = {name.upper() for name in own}
+    return {n: v for name, v in _PROXY.items() if name not in taken for n in (name, name.lower())}
+
+
+def tool_variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """What keeps the user's installed programs working once HOME is somewhere else."""
+    home = Path.home()
+    places = {name: environ.get(name) or str(home / usual) for name, usual in _TOOL_HOMES.items()}
+    found = {name: place for name, place in places.items() if os.access(place, os.X_OK)}
+    user_base = Path(environ.get("PYTHONUSERBASE") or home / ".local")
+    if any(user_base.glob("lib/python*")):
+        found["PYTHONUSERBASE"] = str(user_base)
+    return found | {name: environ[name] for name in _INHERITED if name in environ}
+
+
+def search_path(environ: Mapping[str, str], project: Path, program: str) -> list[str]:
+    """The user's PATH, with what each version manager selects for `project` ahead of its shims.
+
+    A shim reads its choice from HOME or the current folder, and a trial has neither of the user's.
+    cacheeval's own interpreter comes last, so that `python` always exists.
+    """
+    path = environ.get("PATH", os.defpath)
+    folders: list[str] = []
+    for folder in (Path(entry).absolute() for entry in path.split(os.pathsep) if entry):
+        if folder.name == "shims" and (manager := _manager(folder, path)):
+            shimmed = (name for name in (*_RUNTIMES, program) if "/" not in name and (folder / name).exists())
+            folders += filter(None, (_selected(manager, name, project, path) for name in shimmed))
+        folders.append(str(folder))
+    return list(dict.fromkeys([*folders, str(Path(sys.executable).parent)]))
+
+
+def _manager(shims: Path, path: str) -> str | None:
+    name = shims.parent.name.lstrip(".")
+    if name not in ("pyenv", "rbenv", "nodenv", "asdf", "mise"):
+        return None
+    return which(name, path=os.pathsep.join([path, str(shims.parent / "bin"), str(shims.parent / "libexec")]))
+
+
+@cache
+def _selected(manager: str, program: str, project: Path, path: str) -> str | None:
+    try:
+        answer = subprocess.run(
+            [manager, "which", program],
+            cwd=project,
+            env=without_provider_keys(os.environ) | {"PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=20,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    folder = str(Path(os.fsdecode(answer.stdout.strip())).parent)
+    # The choice may be "system", whose folder must keep its place on PATH.
+    return folder if folder.startswith("/") and folder not in path.split(os.pathsep) else None
