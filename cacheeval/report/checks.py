@@ -1,5 +1,6 @@
 """The gate's checks, as rows and sentences."""
 
+import math
 from collections.abc import Sequence
 
 from cacheeval.core.figures import Side
@@ -7,6 +8,8 @@ from cacheeval.core.report import Report
 from cacheeval.core.verdict import Check
 from cacheeval.report import numbers
 from cacheeval.report.document import Item, Row, Strong, Table, Text, joined, name, plain, sentence
+
+DETECTABLE = "Smallest detectable regression"
 
 _MAX_EXTRA_ROWS = 4
 _OUTCOME_WORDS = {"skipped": "not gated"}
@@ -44,6 +47,15 @@ def movement(report: Report, check: Check) -> str:
     return f"{text} ({change(check)})" if change(check) else text
 
 
+def line(report: Report, check: Check) -> str:
+    """A check as one line of plain text."""
+    limit = numbers.threshold(check.metric, check.limit)
+    spread = f", 95% interval {numbers.interval(*check.interval)}" if check.interval else ""
+    facts = f"{movement(report, check)}{spread}, threshold {limit}, n = {check.n:,}"
+    outcome = _OUTCOME_WORDS.get(check.outcome, check.outcome)
+    return plain(joined([(label(check), f": {facts}: {outcome}."), check.note and sentence(check.note)], " "))
+
+
 def leading(report: Report) -> list[Check]:
     """The checks for the first screen: the run's own, and narrower ones only where they matter."""
     main: dict[tuple[str, str], Check] = {}
@@ -60,11 +72,11 @@ def leading(report: Report) -> list[Check]:
     return [*main.values(), *extra[:_MAX_EXTRA_ROWS]]
 
 
-def table(report: Report, checks: Sequence[Check]) -> list[Item]:
+def table(report: Report, checks: Sequence[Check], *, intervals: bool = True) -> list[Item]:
     """The table, then its numbered footnotes."""
     if not checks:
         return []
-    with_interval = any(check.interval for check in checks)
+    with_interval = intervals and any(check.interval for check in checks)
     footnotes: dict[str, int] = {}
     rows = []
     for check in checks:
@@ -89,15 +101,24 @@ def table(report: Report, checks: Sequence[Check]) -> list[Item]:
     return [Table(header, f"<{'>' * (len(header) - 2)}<", rows), *([notes] if notes else [])]
 
 
+def precision(checks: Sequence[Check]) -> list[Item]:
+    """Intervals and detectable sizes, as a table of their own."""
+    rows = [
+        Row([label(check), numbers.interval(*check.interval) if check.interval else "", _detectable(check)])
+        for check in checks
+        if check.interval or _detectable(check)
+    ]
+    return [Table(["Metric", "95% interval", DETECTABLE], "<>>", rows)] if rows else []
+
+
 def detectable(checks: Sequence[Check]) -> Text:
-    return joined(
-        (
-            (label(c), " ", numbers.worsening(c.metric, c.detectable, relative=c.limit.relative))
-            for c in checks
-            if c.detectable is not None and c.detectable < float("inf")
-        ),
-        "; ",
-    )
+    return joined(((label(check), " ", size) for check in checks if (size := _detectable(check))), "; ")
+
+
+def _detectable(check: Check) -> str:
+    if check.detectable is None or not math.isfinite(check.detectable):
+        return ""
+    return numbers.worsening(check.metric, check.detectable, relative=check.limit.relative)
 
 
 def _says_nothing(report: Report, check: Check) -> bool:

@@ -21,6 +21,9 @@ from cacheeval.report.document import (
     sentence,
 )
 
+BY_TASK = "By task"
+COMPARED = ("Token hit rate", "Lost reuse", "Cost per success", "Success rate")
+
 _FIGURES: dict[str, Callable[[Metrics], str]] = {
     "Trials": lambda m: numbers.count(m.trials),
     "Calls": lambda m: numbers.count(m.calls),
@@ -47,12 +50,13 @@ _FIGURES: dict[str, Callable[[Metrics], str]] = {
 def sections(report: Report, max_rows: int) -> list[Section]:
     found = [
         Section("Cold and warm", _states(report)),
+        Section("Precision", checks.precision(checks.leading(report))),
         Section("All checks", _all_checks(report, max_rows)),
         Section("All findings", _all_findings(report, max_rows)),
         Section("Failed trials", _failures(report, max_rows)),
         Section("By model", _breakdown(report, "model", max_rows)),
         Section("By task type", _breakdown(report, "type", max_rows)),
-        Section("By task", _breakdown(report, "task", max_rows)),
+        Section(BY_TASK, _breakdown(report, "task", max_rows)),
         Section("What changed in the prompt", _assembly(report, max_rows)),
         Section("What other caching would cost", _alternatives(report)),
         Section("Versions and context", _versions(report)),
@@ -95,19 +99,13 @@ def alternatives_table(alternatives: Sequence[Alternative]) -> Table:
     return Table(header, "<>>>"[: len(header)], [Row(row[: len(header)]) for row in rows])
 
 
-def comparison(part: Breakdown) -> list[str]:
-    """Hit rate, lost reuse, cost per success and success rate, each as `old → new`."""
-    by_success = any(m and m.success_rate is not None for m in (part.old, part.new))
+def comparison(part: Breakdown, figures: Sequence[str] = COMPARED) -> list[str]:
+    """Each figure as `old → new`, or once where they agree."""
     cells = []
-    for figure in (
-        "Token hit rate",
-        "Lost reuse",
-        "Cost per success" if by_success else "Cost",
-        "Success rate",
-    ):
+    for figure in figures:
         old, new = (_FIGURES[figure](metrics) if metrics else "none" for metrics in (part.old, part.new))
         cells.append(old if old == new else f"{old} → {new}")
-    return cells if by_success else cells[:3]
+    return cells
 
 
 def worst_first(report: Report, by: str) -> list[Breakdown]:
@@ -182,10 +180,9 @@ def _breakdown(report: Report, by: str, max_rows: int) -> list[Item]:
     parts = worst_first(report, by)
     if len(parts) < 2:
         return []
-    rows = [Row([name(part.name), *comparison(part)]) for part in parts[:max_rows]]
-    header = [by.capitalize(), "Token hit rate", "Lost reuse", "Cost per success", "Success rate"]
-    if len(rows[0].cells) < len(header):
-        header[3:] = ["Cost"]
+    figures = ("Token hit rate", "Lost reuse", "Cost") if report.mode == "audit" else COMPARED
+    rows = [Row([name(part.name), *comparison(part, figures)]) for part in parts[:max_rows]]
+    header = [by.capitalize(), *figures]
     return [Table(header, "<" + ">" * (len(header) - 1), rows), *_rest(len(parts), max_rows)]
 
 
@@ -248,8 +245,6 @@ def _scenarios(report: Report, max_rows: int) -> list[Item]:
 def _method(report: Report, max_rows: int) -> list[Item]:
     items: list[Item] = [sentence(line) for line in report.method[:max_rows]]
     items += [("Warning: ", sentence(line)) for line in report.warnings[summary.MAX_WARNINGS : max_rows]]
-    if sizes := checks.detectable(checks.leading(report)):
-        items.append((f"{summary.DETECTABLE}: ", sizes, "."))
     if accuracy := report.model_accuracy:
         items.append(
             f"The cache model told hit from miss on {numbers.rate(accuracy.hit_or_miss_right)} of "

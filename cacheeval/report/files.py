@@ -10,7 +10,7 @@ from cacheeval.core.report import Report
 # Each form is a module of this package, imported only when it is asked for.
 FILE_NAMES = {"markdown": "report.md", "json": "report.json", "html": "report.html", "junit": "junit.xml"}
 FORMATS = (*FILE_NAMES, "csv")
-DEFAULT_FORMATS = ("markdown", "json")
+DEFAULT_FORMATS = tuple(FILE_NAMES)
 
 
 def check_formats(formats: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from cacheeval.report import numbers
 from cacheeval.report.document import Code, Text, joined, name, names, plain, printable, sentence
 
 _STATUS = {"new": "new", "both": "existing, not blocking", "old": "fixed", None: ""}
-_EXCERPT_CONTEXT, _EXCERPT_SPAN = 24, 200
+_EXCERPT_CONTEXT, _EXCERPT_SPAN = 28, 200
 
 
 class Card(Struct, frozen=True):
@@ -41,7 +41,8 @@ def is_current(finding: Finding) -> bool:
 def as_lines(card: Card) -> list[str]:
     """For forms that hold plain text only."""
     place = plain(joined([card.source, card.where], ": "))
-    lines = [f"{card.cause} at {place}", plain(card.what), card.cost]
+    status = f" ({card.status})" if card.status else ""
+    lines = [f"{card.cause}{status} at {place}", plain(card.what), card.cost]
     if card.excerpt:
         lines += excerpt_lines(card.excerpt)
     if card.fix:

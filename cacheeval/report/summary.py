@@ -21,7 +21,6 @@ BASES = {
     "live": ("Measured", "the provider's own replies, usage and timing"),
     "audit": ("Unpaired production traffic", "the two sets may differ in more than the version"),
 }
-DETECTABLE = "Smallest detectable regression"
 MAX_WARNINGS = 6
 _FEW = 3
 _VISIBLE_FALL, _VISIBLE_LOSS = 0.01, 0.001
@@ -38,7 +37,7 @@ def basis(report: Report) -> Text:
     return Strong(kind), f": {meaning}.", (" ", compared, ".") if compared else ""
 
 
-def notes(report: Report) -> list[Text]:
+def notes(report: Report, *, detectable: bool = True) -> list[Text]:
     """Whatever else a reviewer needs before merging, most urgent first. Each opens with its subject."""
     found: list[tuple[str, Text]] = [
         *(("Warning", sentence(warning)) for warning in report.warnings[:MAX_WARNINGS]),
@@ -49,8 +48,9 @@ def notes(report: Report) -> list[Text]:
         *_money(report),
         *_environment(report),
     ]
-    if report.verdict in ("pass", "inconclusive") and (sizes := checks.detectable(checks.leading(report))):
-        found.append((DETECTABLE, (sizes, ".")))
+    sizes = checks.detectable(checks.leading(report))
+    if detectable and sizes and report.verdict in ("pass", "inconclusive"):
+        found.append((checks.DETECTABLE, (sizes, ".")))
     return [(Strong(f"{subject}:"), " ", text) for subject, text in found]
 
 
@@ -140,7 +140,10 @@ def _money(report: Report) -> Iterator[tuple[str, Text]]:
         )
     if new and uncached and new.cost_usd and uncached.cost_usd and new.cost_usd > uncached.cost_usd * 1.001:
         costs = f"{numbers.usd(new.cost_usd)}, and would cost {numbers.usd(uncached.cost_usd)}"
-        yield "Caching does not pay", f"the new version's requests cost {costs} with no cache."
+        cached = [way for (side, kind), way in priced.items() if side == "new" and kind != "no cache"]
+        curable = any(way.cost_usd is not None and way.cost_usd < uncached.cost_usd for way in cached)
+        subject = "Caching does not pay as it stands" if curable else "Caching does not pay"
+        yield subject, f"the new version's requests cost {costs} with no cache."
     if (diff := report.assembly) and diff.changes:
         changed = f"{numbers.plural(len(diff.changes), 'change')} to the stable prefix"
         price = "at an unknown price" if diff.rewarm_usd is None else f"for {numbers.usd(diff.rewarm_usd)}"

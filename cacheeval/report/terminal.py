@@ -33,9 +33,13 @@ def show(report: Report, console: Console, *, private: bool, verbose: bool = Fal
     if verbose:
         for section in details.sections(report, max_rows=40):
             show_items([Strong(section.title), *section.items], console)
-    show_items(checks.table(report, checks.leading(report)), console)
+    gated = checks.leading(report)
+    # Intervals have a table of their own, so that both fit 80 columns.
+    show_items(checks.table(report, gated, intervals=False), console)
+    if not verbose:
+        show_items(checks.precision(gated), console)
     show_findings(report.findings, console, private=private)
-    if notes := summary.notes(report):
+    if notes := summary.notes(report, detectable=False):
         bullets = RichTable.grid(padding=(0, 1))
         bullets.add_column()
         bullets.add_column(overflow="fold")

@@ -1,0 +1,59 @@
+"""`cacheeval comment`."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cacheeval.core.errors import InputError
+
+
+def comment(
+    report: Annotated[Path, typer.Argument(help="A run's report.md, or its report.json to render afresh.")],
+    pr: Annotated[int | None, typer.Option(min=1, help="The pull request. Default: this job's.")] = None,
+    name: Annotated[str, typer.Option(help="Each name keeps a comment of its own.")] = "cacheeval",
+    author: Annotated[str | None, typer.Option(help="The token's login, needed for a GitHub App.")] = None,
+) -> None:
+    """Post a report on a GitHub pull request, or update the comment posted before.
+
+    Reads GITHUB_TOKEN, and the variables that GitHub Actions sets.
+    """
+    from cacheeval.report.comment import ForbiddenError, GitHub
+    from cacheeval.report.github import command
+
+    if not re.fullmatch(r"\w+([ .-]\w+)*", name) or len(name) > 100:
+        raise InputError("--name takes up to 100 letters and digits, with single spaces, dots or hyphens")
+    text = _markdown(report)
+    github = GitHub(os.environ)
+    try:
+        if (number := pr or github.pull_request()) is None:
+            typer.echo("No comment: no open pull request is at that commit any more.")
+            return
+        done = github.keep_comment(number, text, name=name, author=author)
+        typer.echo(f"{done.capitalize()} the comment on pull request {number}.")
+    except ForbiddenError:
+        notice = (
+            "No comment: GitHub answered 403. A pull request from a fork has a read-only token; "
+            "elsewhere, grant `pull-requests: write`. The report is in the job summary."
+        )
+        typer.echo(command("notice", notice).rstrip() if os.environ.get("GITHUB_ACTIONS") else notice)
+
+
+def _markdown(report: Path) -> str:
+    from cacheeval.report import json, markdown
+
+    if report.suffix.lower() == ".json":
+        return markdown.render(json.read(report))
+    if os.environ.get("GITHUB_EVENT_NAME") == "workflow_run":
+        raise InputError("a fork may have written this Markdown; give report.json, which is escaped", report)
+    try:
+        text = report.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(error.strerror or str(error), report) from None
+    except UnicodeError:
+        raise InputError("not UTF-8 text", report) from None
+    if not text.strip():
+        raise InputError("the report is empty", report)
+    return text

@@ -1,0 +1,125 @@
+"""The geometry of the HTML report's charts. Sizes are percentages."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+from msgspec import Struct
+
+from cacheeval.core.figures import SIDES, STATES, Percentiles
+from cacheeval.core.report import CallRow, Report
+from cacheeval.report import numbers
+
+COST_KINDS = {"read": "Read", "write": "Written", "plain": "Plain", "output": "Output", "storage": "Storage"}
+_BINS = 40
+
+
+class CostBar(Struct, frozen=True):
+    label: str
+    total: str
+    parts: list[tuple[str, float, str]]
+    """Kind, width and dollars."""
+
+
+class Histogram(Struct, frozen=True):
+    label: str
+    side: str
+    heights: list[int]
+    percentiles: Percentiles
+    marks: list[tuple[str, float]]
+
+
+class Chip(Struct, frozen=True):
+    """A span of the prompt's map."""
+
+    path: str
+    tokens: int
+    read: int
+    """How much of it was read."""
+    ends_reuse: bool
+
+
+def share(part: float | None, whole: float) -> float:
+    return round(100 * max(part, 0) / whole, 1) if part and whole > 0 and math.isfinite(part) else 0
+
+
+def cost_bars(report: Report) -> list[CostBar]:
+    states = STATES if report.trials else ("all",)
+    costs = {
+        side.capitalize() + ("" if state == "all" else f", {state}"): cost
+        for state in states
+        for side in SIDES
+        if side in report.versions and (cost := getattr(report.versions[side], state).cost_by_kind)
+    }
+    dearest = max((cost.usd for cost in costs.values()), default=0)
+    return [
+        CostBar(
+            label,
+            numbers.usd(cost.usd),
+            [
+                (kind, share(usd, dearest), numbers.usd(usd))
+                for kind in COST_KINDS
+                if (usd := getattr(cost, kind))
+            ],
+        )
+        for label, cost in costs.items()
+        if dearest
+    ]
+
+
+def ttft_histograms(report: Report) -> tuple[list[Histogram], list[tuple[float, str]]]:
+    """One for each state and version, and the ticks of their shared logarithmic axis."""
+    samples: dict[tuple[str, str], list[float]] = {(state, side): [] for state in STATES for side in SIDES}
+    for trial in report.trials:
+        # As in the metrics: no dropped pair, and no cold trial that turned out warm.
+        if trial.counted and (trial.state, trial.observed) != ("cold", "warm"):
+            waits = (call.ttft_ms for call in trial.calls)
+            samples[trial.state, trial.side] += [wait for wait in waits if wait and 0 < wait < math.inf]
+    if not (everything := [wait for waits in samples.values() for wait in waits]):
+        return [], []
+    low, high = math.log10(min(everything)) - 0.1, math.log10(max(everything)) + 0.1
+
+    def place(wait: float) -> float:
+        return min(share(math.log10(wait) - low, high - low), 99.9)
+
+    histograms = []
+    for state in STATES:
+        for side in SIDES:
+            if not samples[state, side] or side not in report.versions:
+                continue
+            counts = Counter(int(place(wait) * _BINS / 100) for wait in samples[state, side])
+            heights = [math.ceil(100 * counts[index] / max(counts.values())) for index in range(_BINS)]
+            cuts = getattr(report.versions[side], state).ttft_ms
+            marks = [(name, place(wait)) for name, wait in (("p50", cuts.p50), ("p95", cuts.p95)) if wait]
+            histograms.append(Histogram(f"{side.capitalize()}, {state}", side, heights, cuts, marks))
+    steps = (1, 2, 5) if high - low < 2 else (1,)
+    round_waits = (step * 10.0**power for power in range(math.floor(low), math.ceil(high)) for step in steps)
+    ticks = [(place(wait), numbers.milliseconds(wait)) for wait in round_waits if 3 < place(wait) < 97]
+    return histograms, ticks
+
+
+def side_by_side(
+    old: Sequence[CallRow], new: Sequence[CallRow]
+) -> list[tuple[CallRow | None, CallRow | None]]:
+    """Matched by step, so that a retry or side call in one version does not shift the rest."""
+    old_steps, new_steps = [call.step for call in old], [call.step for call in new]
+    if old_steps == new_steps or not any(old_steps):
+        return list(zip_longest(old, new))
+    runs = SequenceMatcher(None, old_steps, new_steps).get_opcodes()
+    return [row for _, a, b, c, d in runs for row in zip_longest(old[a:b], new[c:d])]
+
+
+def prompt_map(call: CallRow) -> list[Chip]:
+    """Block sizes are estimates, so the share that was read is laid over them."""
+    if call.read_tokens is None or not call.input_tokens:
+        return [Chip(span.path, span.tokens, 0, False) for span in call.blocks]
+    left = sum(span.tokens for span in call.blocks) * call.read_tokens / call.input_tokens
+    chips, ended = [], False
+    for span in call.blocks:
+        read = 0 if ended else round(100 * min(max(left, 0) / span.tokens, 1)) if span.tokens else 100
+        chips.append(Chip(span.path, span.tokens, read, not ended and read < 100))
+        ended = read < 100
+        left -= span.tokens
+    return chips

@@ -1,0 +1,41 @@
+"""The JSON Schema of `report.json`. Run `python -m cacheeval.report.schema > docs/report.schema.json`."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from itertools import pairwise
+
+import msgspec
+
+from cacheeval.core import figures, findings, report, thresholds, usage, verdict
+
+
+def render() -> str:
+    schema = msgspec.json.schema(report.Report)
+    for struct, field, description in _field_docstrings():
+        if member := schema["$defs"].get(struct, {}).get("properties", {}).get(field):
+            member["description"] = description
+    head = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"cacheeval report, format {report.FORMAT}",
+        "description": "Rates are fractions. What is unknown is null, never 0. More keys may be added.",
+    }
+    return msgspec.json.format(msgspec.json.encode(head | schema)).decode() + "\n"
+
+
+def _field_docstrings() -> Iterator[tuple[str, str, str]]:
+    """Python drops the string under a field, so it is read from the source."""
+    for module in (figures, findings, report, thresholds, usage, verdict):
+        for node in ast.parse(inspect.getsource(module)).body:
+            if not isinstance(node, ast.ClassDef):
+                continue
+            for pair in pairwise(node.body):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=field)), ast.Expr(
+                        value=ast.Constant(value=str(text))
+                    ):
+                        yield node.name, field, " ".join(text.split())
+
+
+if __name__ == "__main__":
+    print(render(), end="")
