@@ -34,7 +34,7 @@ def restore_protected(task: Task, workspace: Path) -> None:
     workspace.chmod(0o700)
     for name, entry in walk(workspace):
         is_folder = entry.is_dir(follow_symlinks=False)
-        if is_folder and not os.access(entry, os.R_OK | os.W_OK | os.X_OK):
+        if is_folder and entry.stat().st_mode & 0o700 != 0o700:
             Path(entry).chmod(0o700)
         # Bytecode could stand in for a source that was put back.
         in_the_way = name in kept and not originals[name].is_dir(follow_symlinks=False)

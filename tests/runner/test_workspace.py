@@ -1,0 +1,148 @@
+import asyncio
+import shutil
+
+import pytest
+from support.cells import run, shell, version_in, write_files
+
+from cacheeval.core.errors import InputError
+from cacheeval.core.transcript import Edit, Invoke, Parallel, Run, Task
+from cacheeval.runner.cell import Cell, confinement_works
+from cacheeval.runner.protect import matches, restore_protected
+from cacheeval.suite.model import Suite
+
+FILES = {"ci.sh": "sh tests/all.sh", "tests/all.sh": "grep -q fixed src/app", "src/app": "broken"}
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return write_files(tmp_path / "repo", FILES)
+
+
+@pytest.fixture
+def cell(tmp_path):
+    with Cell(Suite("s", str(tmp_path), ()), tmp_path / ".cacheeval", confined=confinement_works()) as made:
+        yield made
+
+
+def task_in(repo, **fields):
+    return Task("t", "p", repo=str(repo), **({"check": "sh ci.sh"} | fields))
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_a_reset_gives_a_writable_copy_of_a_read_only_repository(cell, repo):
+    write_files(repo, {"run": "#!/bin/sh"})
+    (repo / "src/app").chmod(0o444)
+    (repo / "src").chmod(0o555)
+    cell.write("left/over", "x")
+    cell.reset(task_in(repo))
+    assert contents(cell.workspace) == contents(repo)
+    assert run(cell, version_in(repo), shell("./run && echo > src/app && touch src/new")).failure == ""
+    cell.reset(Task("t", "p"))
+    assert not list(cell.workspace.iterdir())
+
+
+def test_links_in_a_repository_stay_inside_the_copy(cell, repo, tmp_path):
+    (repo / "absolute").symlink_to(repo / "src/app")
+    (repo / "src/out-and-back").symlink_to("../../repo/src/app")
+    cell.reset(task_in(repo))
+    for name in ("absolute", "src/out-and-back"):
+        assert (cell.workspace / name).resolve() == cell.workspace / "src/app"
+    (repo / "out").symlink_to(tmp_path)
+    with pytest.raises(InputError, match="leads out of the task's repository"):
+        cell.reset(task_in(repo))
+
+
+@pytest.mark.parametrize("path", ["../x", "a/../../x", "OUTSIDE/x", "folder/x", "file", ""])
+def test_a_write_cannot_leave_the_workspace(cell, tmp_path, path):
+    outside = write_files(tmp_path / "outside", {"file": "kept"})
+    (cell.workspace / "folder").symlink_to(outside)
+    (cell.workspace / "file").symlink_to(outside / "file")
+    with pytest.raises(InputError):
+        cell.write(path.replace("OUTSIDE", str(outside)), "changed")
+    assert contents(outside) == {"file": "kept"}
+
+
+@pytest.mark.parametrize(
+    ("work", "failure"),
+    [
+        ("echo fixed > src/app", ""),
+        ("echo fixed > src/app; rm -r tests ci.sh; mkdir ci.sh; touch tests", ""),
+        ("true", "exited 1"),
+        ("echo true > ci.sh", "exited 1"),
+        ("echo true > tests/all.sh; chmod 0 tests", "exited 1"),
+    ],
+)
+def test_only_a_real_fix_passes_the_check(cell, repo, work, failure):
+    task, version = task_in(repo), version_in(repo)
+    cell.reset(task)
+    assert run(cell, version, shell(work)).failure == ""
+    assert asyncio.run(cell.check(task, version, timeout=60)).failure == failure
+
+
+def test_a_check_gets_placeholders_and_the_versions_variables(cell, tmp_path):
+    root = write_files(tmp_path / "a root", {"judge.py": "import os; print(os.environ['WORD'])"})
+    task = Task("t", "p", check="{python} {root}/judge.py")
+    result = asyncio.run(cell.check(task, version_in(root, env={"WORD": "yes"}), timeout=60))
+    assert result.output == b"yes\n"
+
+
+def test_added_tests_and_runner_settings_are_removed(cell, repo):
+    task = task_in(repo, check="sh ci.sh && test -f answer.txt")
+    cell.reset(task)
+    planted = ["conftest.py", "src/conftest.py", "tests/extra.py", "unittest.py", "src/__pycache__/app.pyc"]
+    wanted = {"answer.txt": "42", "src/new.py": ""}
+    write_files(cell.workspace, dict.fromkeys(planted, "") | wanted)
+    restore_protected(task, cell.workspace)
+    assert contents(cell.workspace) == FILES | wanted
+
+
+@pytest.mark.parametrize("link", ["tests", "tests/all.sh"])
+@pytest.mark.parametrize("protect", [None, ("tests/*.sh",)])
+def test_restoring_never_follows_a_planted_link(cell, repo, tmp_path, link, protect):
+    outside = write_files(tmp_path / "outside", {"tests/all.sh": "kept", "tests/test_x.sh": "kept"})
+    task = task_in(repo, protect=protect)
+    cell.reset(task)
+    shutil.rmtree(cell.workspace / "tests")
+    (cell.workspace / link).parent.mkdir(exist_ok=True)
+    (cell.workspace / link).symlink_to(outside / link)
+    restore_protected(task, cell.workspace)
+    assert set(contents(outside).values()) == {"kept"}
+    assert contents(cell.workspace) == FILES
+
+
+@pytest.mark.parametrize(
+    ("step", "protected"),
+    [
+        (Edit("./ci.sh", "a", "b"), False),
+        (Parallel((Edit("ci.sh", "a", "b"),)), False),
+        (Run("sed -i s/a/b/ ci.sh"), False),
+        (Run("echo true > ci.sh"), False),
+        (Invoke("write_file", {"path": "ci.sh"}), False),
+        (Run("sh ci.sh 2>&1 | tee log"), True),
+        (Invoke("read_file", {"path": "ci.sh"}), True),
+    ],
+)
+def test_a_file_that_the_transcript_edits_is_not_put_back(cell, repo, step, protected):
+    task = task_in(repo, steps=(step,))
+    cell.reset(task)
+    cell.write("ci.sh", "edited")
+    restore_protected(task, cell.workspace)
+    assert (contents(cell.workspace) == FILES) == protected
+
+
+@pytest.mark.parametrize(
+    ("glob", "matched"),
+    [
+        ("*.py", ["a.py", "tests/b.py", "src/tests/deep/c.py"]),
+        ("/*.py", ["a.py"]),
+        ("./a.py", ["a.py"]),
+        ("tests/", ["tests/b.py", "src/tests/deep/c.py"]),
+        ("tests/**", ["tests/b.py"]),
+        ("src/**/*.py", ["src/tests/deep/c.py"]),
+    ],
+)
+def test_globs_read_as_in_gitignore(glob, matched):
+    assert [name for name in ("a.py", "tests/b.py", "src/tests/deep/c.py") if matches(name, glob)] == matched
