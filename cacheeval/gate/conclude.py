@@ -10,7 +10,8 @@ from cacheeval.gate.wording import MAYBE_LARGER, NOISY, describe, subject
 _GRAVEST_FIRST: tuple[Verdict, ...] = ("invalid", "regress", "inconclusive", "pass")
 
 
-def conclude(checks: Sequence[Check], more_pairs: int | None = None) -> Judgement:
+def conclude(checks: Sequence[Check], more_pairs: int | None = None, *, advice: str = "") -> Judgement:
+    """`advice` names what would settle a noisy run, where more pairs would not."""
     listed = tuple(checks)
     if failed := [check for check in checks if check.outcome == "regress"]:
         # Warm figures stand for production, so they lead.
@@ -22,8 +23,9 @@ def conclude(checks: Sequence[Check], more_pairs: int | None = None) -> Judgemen
         if lacking and more_pairs is None:
             why = lacking[0].note[:1].lower() + lacking[0].note[1:]
             return Judgement("inconclusive", f"The {subject(lacking[0])} cannot be judged: {why}", listed)
-        advice = f": about {more_pairs} more pairs would settle it" if more_pairs else ""
-        reason = f"{describe(max(noisy, key=_nearness))}, but noise leaves it open{advice}."
+        advice = f"about {more_pairs} more pair{'s' * (more_pairs > 1)}" if more_pairs else advice
+        remedy = f": {advice} would settle it" if advice else ""
+        reason = f"{describe(max(noisy, key=_nearness))}, but noise leaves it open{remedy}."
         return Judgement("inconclusive", reason, listed, more_pairs)
     if excused := sum(check.outcome == "accepted" for check in checks):
         regressions = "one accepted regression" if excused == 1 else f"{excused} accepted regressions"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,13 +65,16 @@ def _line_of(text: str, place: str) -> int:
     return int(node.start_mark.line) + 1 if node else 1
 
 
-def write_json(value: msgspec.Struct, path: Path, *, depth: int) -> None:
-    """Whatever lies deeper than `depth` stays on one line. A failed write leaves the old file whole."""
+def write_json(value: msgspec.Struct, path: Path, *, depths: Mapping[str, int]) -> None:
+    """Each field is spread over lines to its depth, by default 1. A failed write leaves the old file whole."""
+    fields = msgspec.to_builtins(value).items()
+    lines = (f'  "{name}": {_layout(item, depths.get(name, 1), "  ")}' for name, item in fields)
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(_layout(msgspec.to_builtins(value), depth, "") + "\n", encoding="utf-8")
+            draft.write_text(text, encoding="utf-8")
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

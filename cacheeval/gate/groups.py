@@ -72,11 +72,11 @@ class Scope:
 
     def group(self, state: CheckState) -> Group:
         if state not in self._groups:
-            self._groups[state] = Group.of([trial for trial in self.trials if _is_in(trial, state)])
+            self._groups[state] = Group.of([trial for trial in self.trials if is_in(trial, state)])
         return self._groups[state]
 
 
-def _is_in(trial: TrialFigures, state: CheckState) -> bool:
+def is_in(trial: TrialFigures, state: CheckState) -> bool:
     return state == "all" or (trial.state == state and not (state == "cold" and trial.contaminated))
 
 

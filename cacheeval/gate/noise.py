@@ -77,6 +77,10 @@ def _all_worse(old: Floats, new: Floats) -> float:
     old, new = old[~np.isnan(old)], new[~np.isnan(new)]
     if not len(old) or not len(new) or new.min() <= old.max() + _TINY:
         return 1.0
+    if new.min() - old.max() > max(np.ptp(old), np.ptp(new)):
+        # Two tight clusters: nothing gives them more often than tossing a coin between two values.
+        share = len(old) / (len(old) + len(new))
+        return float(share ** len(old) * (1 - share) ** len(new))
     return math.exp(
         math.lgamma(len(old) + 1) + math.lgamma(len(new) + 1) - math.lgamma(len(old) + len(new) + 1)
     )
@@ -163,7 +167,7 @@ class Noise:
             mark = math.log(max(above, _TINY))
         sums = np.array(
             [
-                [np.bincount(owners, weights, self.pairs) for weights in (logs, logs > mark, None)]
+                [np.bincount(owners, weights, self.pairs) for weights in (logs, np.sign(logs - mark), None)]
                 for logs, owners in times
             ],
             float,

@@ -38,7 +38,7 @@ class Look:
     last: bool
     seed: int
     drift: bool = False
-    """Another comparison decides the run; this one only adds clear regressions."""
+    """Another comparison decides the run; this one adds its false alarms, so it spends fewer."""
 
     @property
     def share(self) -> float:
@@ -55,9 +55,7 @@ def judge_noisy(
     look: Look,
     accepted: Sequence[Accepted],
 ) -> Judgement:
-    questions = [
-        question for question in ask(trials, thresholds, setting) if question.bound is None or not look.drift
-    ]
+    questions = list(ask(trials, thresholds, setting))
     judge = _Judge(look, questions)
     checks, growths, hopeless = [], [], False
     for question in questions:
@@ -74,8 +72,6 @@ def judge_noisy(
                 hopeless = True
             elif check.outcome == "inconclusive":
                 growths.append((question.over, judge.growth(question)))
-    if look.drift:
-        return conclude([check for check in checks if check.outcome in ("regress", "accepted")])
 
     # One regression settles the run; a pass needs every check.
     to_block = [growth for over, growth in growths if over]
@@ -89,7 +85,7 @@ def judge_noisy(
 class _Judge:
     def __init__(self, look: Look, questions: Sequence[Question]) -> None:
         self._look = look
-        self._unstated = sum(not question.stated for question in questions)
+        self._unstated = sum(not (question.stated or math.isnan(question.worse)) for question in questions)
         self._lost = {q.scope.name: q for q in questions if q.metric == "lost_reuse" and q.bound is None}
         self._noises: dict[Group, Noise] = {}
         self._evidences: dict[int, Evidence] = {}
@@ -116,7 +112,7 @@ class _Judge:
             rise = question.unread_rise() - better
             if rise > ROUNDING and self._requests_collapsed(question):
                 return self._measured(question.check("regress", _REQUESTS), evidence)
-            grew = rise > ROUNDING + 1.645 * evidence.unread_error
+            grew = rise > ROUNDING + min(3.5 * evidence.unread_error, question.worse / 2)
             if grew and evidence.stands_out(self._alpha(question)):
                 return self._measured(question.check("regress"), evidence)
         shrank = question.over and self._only_shrank(evidence, worse)
@@ -226,8 +222,5 @@ def _room(question: Question) -> float:
 
 
 def _fewest_pairs(alpha: float) -> int:
-    """Those it takes to block when every new trial is worse than every old one."""
-    pairs = 1
-    while math.comb(2 * pairs, pairs) * alpha < 1:
-        pairs += 1
-    return pairs
+    """Those it takes to block when every new trial is far worse than every old one."""
+    return math.ceil(-math.log(alpha, 4))

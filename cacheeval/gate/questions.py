@@ -150,8 +150,9 @@ class Question:
     def unseen(self) -> tuple[float, float]:
         """How much better and how much worse the truth could be than `worse`, for what went unreported."""
         if self.metric == "cost_per_success_usd":
-            old, new = _unseen_cost(self.group.old), _unseen_cost(self.group.new)
-            return (old if self.bound is None else 0.0), new
+            old_less, old_more = _unseen_cost(self.group.old) if self.bound is None else (0.0, 0.0)
+            new_less, new_more = _unseen_cost(self.group.new)
+            return old_more + new_less, new_more + old_less
         if self.metric == "token_hit_rate":
             old, new = _unseen_input(self.group.old), _unseen_input(self.group.new)
             old_rate, new_rate = self.old or 0.0, self.new or 0.0
@@ -171,15 +172,19 @@ class Question:
         return new / old * (1 - (self.new or 0.0)) - (1 - (self.old or 0.0))
 
 
-def _unseen_cost(sample: Sample) -> float:
-    """Each call without usage is taken at twice the mean call of the dearest trial."""
-    missing, seen = sample.metrics.calls_missing_usage, sample.metrics.cost_usd
-    if not missing or not seen:
-        return 0.0
-    dearest = max(
-        tally.cost.usd / max(tally.calls - tally.calls_missing_usage, 1) for tally in sample.tallies
-    )
-    return math.log1p(2 * missing * dearest / seen)
+def _unseen_cost(sample: Sample) -> tuple[float, float]:
+    """How much less and how much more the calls may have cost, as log ratios."""
+    metrics, cost = sample.metrics, sample.metrics.cost_by_kind
+    if cost is None or not cost.usd or not (cost.incomplete or metrics.calls_missing_usage):
+        return 0.0, 0.0
+    # Input without cache counts was billed as plain, and may have been read for a tenth of that.
+    uncounted = sum(tally.input_tokens - tally.counted_input_tokens for tally in sample.tallies)
+    plain = sum(tally.input_tokens - tally.read_tokens - tally.write_tokens for tally in sample.tallies)
+    overbilled = 0.9 * cost.plain * min(uncounted / max(plain, 1), 1) if cost.incomplete else 0.0
+    # A call without usage is taken at twice the mean call of the dearest trial.
+    dearest = max(t.cost.usd / max(t.calls - t.calls_missing_usage, 1) for t in sample.tallies)
+    unbilled = 2 * metrics.calls_missing_usage * dearest
+    return -math.log1p(-overbilled / cost.usd), math.log1p(unbilled / cost.usd)
 
 
 def _unseen_input(sample: Sample) -> float:

@@ -1,0 +1,265 @@
+"""A version's figures, kept in the repository, and the gate against them."""
+
+import datetime
+import math
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cacheeval.core.figures import STATES, Metrics, Mode, Percentiles, TrialFigures
+from cacheeval.core.findings import Part
+from cacheeval.core.report import States
+from cacheeval.core.thresholds import Metric, Thresholds
+from cacheeval.core.usage import Rates
+from cacheeval.core.verdict import Judgement
+from cacheeval.gate.accepted import Accepted
+from cacheeval.gate.conclude import conclude, given_successes
+from cacheeval.gate.exact import judge_exact
+from cacheeval.gate.files import FORMAT, read_json, write_json
+from cacheeval.gate.groups import is_in
+from cacheeval.gate.questions import Setting
+from cacheeval.gate.spread import measure_noise, suggest_thresholds
+from cacheeval.gate.stored import StoredTask, repriced, rounded_cost, store
+from cacheeval.measure.metrics import trial_metrics
+from cacheeval.pricing import PriceBook
+from cacheeval.suite.model import Version
+
+_MOST_NEW_PER_OLD = 4
+"""Past this, the noise that is left is nearly all the baseline's."""
+
+
+class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: int = FORMAT
+    suite: str
+    mode: Mode
+    version: str
+    commit: str | None
+    command: str
+    date: datetime.date
+    models: tuple[str, ...]
+    rates: dict[str, Rates]
+    """The prices behind the dollars in this file."""
+    metrics: States
+    noise: dict[Metric, float]
+    suggested_thresholds: dict[Metric, str]
+    prefix: tuple[Part, ...]
+    tasks: dict[str, StoredTask]
+
+
+def baseline_path(folder: Path, suite: str, mode: Mode) -> Path:
+    """`folder` is `baselines/`."""
+    return folder / (f"{suite}.json" if mode == "simulate" else f"{suite}.{mode}.json")
+
+
+def make_baseline(
+    trials: Sequence[TrialFigures],
+    *,
+    suite: str,
+    mode: Mode,
+    version: Version,
+    tasks: Mapping[str, str],
+    prefix: Sequence[Part],
+    prices: PriceBook,
+    provider: str = "",
+    on: datetime.date | None = None,
+) -> Baseline:
+    """`trials` are one version's, and `tasks` gives each task's fingerprint."""
+    trials = sorted(trials, key=lambda trial: (trial.task, trial.state, trial.pair))
+    models = _models(trial.by_model for trial in trials)
+    noise = measure_noise(trials, timed=mode != "simulate")
+    stored = {name: StoredTask(tasks[name]) for name in sorted(tasks)}
+    for trial in trials:
+        task = stored[trial.task]
+        stored[trial.task] = StoredTask(task.fingerprint, trial.task_type, (*task.trials, store(trial)))
+    return Baseline(
+        suite=suite,
+        mode=mode,
+        version=_portable(version.name, version.root),
+        commit=version.commit,
+        command=_portable(version.command, version.root),
+        date=on or datetime.date.today(),
+        models=models,
+        rates={model: rates for model in models if (rates := prices.rates(model, provider=provider))},
+        metrics=States(*map(_rounded, _by_state(trials))),
+        noise=noise,
+        suggested_thresholds=suggest_thresholds(noise),
+        prefix=tuple(prefix),
+        tasks=stored,
+    )
+
+
+def write_baseline(baseline: Baseline, path: Path) -> None:
+    write_json(baseline, path, depths={"tasks": 3, "metrics": 2})
+
+
+def read_baseline(path: Path) -> Baseline:
+    return read_json(path, Baseline)
+
+
+def mismatches(
+    baseline: Baseline, *, mode: Mode, tasks: Mapping[str, str], models: Iterable[str] | None = None
+) -> list[str]:
+    """Sentences on why a run of `tasks` is not comparable. Before the run, `models` is not known yet."""
+    found = []
+    if mode != baseline.mode:
+        found.append(f"The baseline was made in {baseline.mode} mode, and this run is in {mode} mode.")
+    if added := sorted(set(tasks) - set(baseline.tasks)):
+        found.append(f"The baseline lacks {_listed('task', added)}.")
+    known = {name: baseline.tasks[name] for name in sorted(tasks) if name in baseline.tasks}
+    if changed := [name for name, task in known.items() if task.fingerprint != tasks[name]]:
+        found.append(f"The baseline was made before a change to {_listed('task', changed)}.")
+    then = _models(trial.models for task in known.values() for trial in task.trials)
+    if models is not None and then and (now := _models([models])) != then:
+        found.append(f"The baseline used {_listed('model', then)}, and this run {_listed('model', now)}.")
+    return found
+
+
+def baseline_trials(
+    baseline: Baseline, prices: PriceBook, *, tasks: Collection[str] | None = None, provider: str = ""
+) -> list[TrialFigures]:
+    """Its trials of `tasks` as the old version's, at the run's prices and without times."""
+    chosen = {name: task for name, task in baseline.tasks.items() if tasks is None or name in tasks}
+    stored = [(name, task.type, trial) for name, task in chosen.items() for trial in task.trials]
+    now = {model: prices.rates(model, provider=provider) for _, _, trial in stored for model in trial.models}
+    return [
+        TrialFigures(
+            "old",
+            name,
+            task_type,
+            trial.state,
+            number,
+            trial.success,
+            repriced(trial, baseline.rates, now),
+            contaminated=trial.contaminated,
+            finished=trial.finished,
+        )
+        for number, (name, task_type, trial) in enumerate(stored)
+    ]
+
+
+def baseline_metrics(
+    baseline: Baseline, prices: PriceBook, *, tasks: Collection[str] | None = None, provider: str = ""
+) -> States:
+    """The report's old column. Times are known only for the baseline's tasks as a whole."""
+    trials = baseline_trials(baseline, prices, tasks=tasks, provider=provider)
+    whole = len(trials) == sum(len(task.trials) for task in baseline.tasks.values())
+    stored = (baseline.metrics.all, baseline.metrics.cold, baseline.metrics.warm)
+    return States(
+        *(
+            replace(now, ttft_ms=then.ttft_ms, task_time_s=then.task_time_s) if whole else now
+            for now, then in zip(_by_state(trials), stored, strict=True)
+        )
+    )
+
+
+def judge_against_baseline(
+    baseline: Baseline,
+    trials: Sequence[TrialFigures],
+    thresholds: Thresholds,
+    prices: PriceBook,
+    *,
+    provider: str = "",
+    drift: bool = False,
+    look: int = 1,
+    looks: int = 1,
+    last: bool = False,
+    seed: int = 0,
+    accepted: Sequence[Accepted] = (),
+) -> Judgement:
+    """Judge the new version's `trials` on the tasks that both have; see `mismatches` first.
+
+    With `drift`, an old version has been judged too: this lists only regressions, and is never inconclusive.
+    """
+    new = [trial for trial in trials if trial.side == "new"]
+    old = baseline_trials(baseline, prices, tasks={trial.task for trial in new}, provider=provider)
+    matched = _matched(old, new, simulated=baseline.mode == "simulate")
+    if not matched:
+        return conclude([]) if drift else Judgement("invalid", "The run and the baseline share no task.")
+    if baseline.mode == "simulate":
+        judgement = judge_exact(matched, thresholds, accepted=accepted, against_baseline=True)
+    else:
+        from cacheeval.gate.noisy import Look, judge_noisy
+
+        this = Look(looks, last or look >= looks, seed, drift)
+        judgement = judge_noisy(matched, thresholds, Setting("ceilings", "baseline"), this, accepted)
+        judgement = given_successes(judgement, matched)
+    if drift:
+        checks = (check for check in judgement.checks if check.against == "baseline")
+        return conclude([check for check in checks if check.outcome in ("regress", "accepted")])
+    if judgement.more_pairs is None:
+        return judgement
+    if len(new) >= _MOST_NEW_PER_OLD * len(old):
+        return conclude(judgement.checks, advice="a baseline of more trials, or running the old version,")
+    return conclude(judgement.checks, math.ceil(judgement.more_pairs * max(len(new) / len(old), 1)))
+
+
+def _matched(
+    old: Sequence[TrialFigures], new: Sequence[TrialFigures], *, simulated: bool
+) -> list[TrialFigures]:
+    """Both versions' trials with the same mix of tasks and states, in units that stand in for pairs.
+
+    A trial of the version that has fewer is repeated to meet several of the other's. Its repeats stay in
+    one unit, so they add weight and no evidence.
+    """
+    cells: dict[tuple[str, str], tuple[list[TrialFigures], list[TrialFigures]]] = defaultdict(
+        lambda: ([], [])
+    )
+    for trial in sorted([*old, *new], key=lambda trial: trial.pair):
+        cells[trial.task, trial.state][trial.side == "new"].append(trial)
+    units: dict[tuple[str, str, int], int] = {}
+    matched = []
+    for (task, state), sides in sorted(cells.items()):
+        fewer, more = sorted(map(len, sides))
+        for index in range(more if fewer else 0):
+            unit = units.setdefault((task, "" if simulated else state, index % fewer), len(units))
+            twins = [side[index % len(side)] for side in sides]
+            contaminated = any(twin.contaminated for twin in twins)
+            matched += (replace(twin, pair=unit, contaminated=contaminated) for twin in twins)
+    return matched
+
+
+def _by_state(trials: Sequence[TrialFigures]) -> list[Metrics]:
+    return [trial_metrics([trial for trial in trials if is_in(trial, state)]) for state in ("all", *STATES)]
+
+
+def _rounded(metrics: Metrics) -> Metrics:
+    def short(value: float | None) -> float | None:
+        return value and float(f"{value:.6g}")
+
+    def times(given: Percentiles) -> Percentiles:
+        return Percentiles(short(given.p50), short(given.p95), given.n)
+
+    return replace(
+        metrics,
+        **{
+            name: short(value)
+            for name in Metrics.__struct_fields__
+            if isinstance(value := getattr(metrics, name), float)
+        },
+        ttft_ms=times(metrics.ttft_ms),
+        task_time_s=times(metrics.task_time_s),
+        cost_by_kind=metrics.cost_by_kind and rounded_cost(metrics.cost_by_kind),
+    )
+
+
+def _models(used: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(sorted({model for models in used for model in models if model}))
+
+
+def _listed(noun: str, names: Sequence[str]) -> str:
+    if len(names) <= 1:
+        return f"the {noun} {names[0]}" if names else f"no {noun}"
+    return f"the {noun}s {', '.join(names[:5])}" + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _portable(command: str, root: str) -> str:
+    """With this machine's paths put as placeholders."""
+    for path, placeholder in ((sys.executable, "{python}"), (root, "{root}"), (str(Path.home()), "~")):
+        if Path(path).is_absolute() and Path(path).name:
+            command = re.sub(rf"(?<![\w./}}-]){re.escape(path)}(?![\w.-])", placeholder, command)
+    return command
