@@ -24,7 +24,7 @@ from cacheeval.core.transcript import (
     Wait,
 )
 from cacheeval.suite import values
-from cacheeval.suite.document import Node, read_document
+from cacheeval.suite.document import Node, read_document, shown, suggestion
 
 CLOSING = Say("Done.")
 """Ends a transcript whose author left the last reply out."""
@@ -51,9 +51,9 @@ _STEP_KEYS = dict.fromkeys([*_OPTIONS, *(key for keys in _OPTIONS.values() for k
 
 def load_task(file: Path) -> Task:
     """The task takes its folder's name, and the `repo/` beside the file."""
-    keys = ("type", "prompt", "check", "protect", "scenarios", "steps")
+    keys = ("type", "prompt", "check", "protect", "scenarios", "repo_from", "steps")
     found = read_document(file).fields(keys, ["prompt"])
-    repo = file.parent / "repo"
+    repo = _borrowed_repo(found["repo_from"], file.parent) if "repo_from" in found else file.parent / "repo"
     scenarios = found["scenarios"].items() if "scenarios" in found else []
     return Task(
         name=file.parent.name,
@@ -65,6 +65,16 @@ def load_task(file: Path) -> Task:
         protect=tuple(map(values.inner_path, found["protect"].items())) if "protect" in found else None,
         scenarios=tuple(values.choice(item, get_args(Scenario)) for item in scenarios),
     )
+
+
+def _borrowed_repo(node: Node, folder: Path) -> Path:
+    name = values.inner_path(node, "tasks/")
+    if (folder / "repo").exists():
+        raise node.error("this task has a repo/ of its own; remove that or `repo_from`")
+    if not (repo := folder.parent / name / "repo").is_dir():
+        known = sorted(other.parent.name for other in folder.parent.glob("*/repo"))
+        raise node.error(f"no task named {shown(name)} has a repo/{suggestion(name, known)}")
+    return repo
 
 
 def _transcript(node: Node | None, *, top: bool) -> tuple[Step, ...]:

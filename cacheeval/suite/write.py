@@ -34,12 +34,14 @@ _NEEDS_ESCAPES = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\
 
 def write_task(task: Task, folder: Path) -> Path:
     """Writes task.yaml in the task's own folder. Its name and repository come from that folder."""
+    owner = Path(task.repo).parent if task.repo else folder
     document = _stated(
         type=None if task.type == "task" else task.type,
         prompt=task.prompt,
         check=task.check,
         protect=None if task.protect is None else list(task.protect),
         scenarios=list(task.scenarios) or None,
+        repo_from=owner.name if owner != folder and owner.parent == folder.parent else None,
         steps=_steps(task.steps),
     )
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
