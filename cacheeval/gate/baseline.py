@@ -48,7 +48,7 @@ class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     noise: dict[Metric, float]
     suggested_thresholds: dict[Metric, str]
     prefix: tuple[Part, ...]
-    tasks: dict[str, StoredTask]
+    tasks: tuple[StoredTask, ...]
 
 
 def baseline_path(folder: Path, suite: str, mode: Mode) -> Path:
@@ -72,10 +72,10 @@ def make_baseline(
     trials = sorted(trials, key=lambda trial: (trial.task, trial.state, trial.pair))
     models = _models(trial.by_model for trial in trials)
     noise = measure_noise(trials, timed=mode != "simulate")
-    stored = {name: StoredTask(tasks[name]) for name in sorted(tasks)}
+    stored = {name: StoredTask(name, tasks[name]) for name in sorted(tasks)}
     for trial in trials:
         task = stored[trial.task]
-        stored[trial.task] = StoredTask(task.fingerprint, trial.task_type, (*task.trials, store(trial)))
+        stored[trial.task] = replace(task, type=trial.task_type, trials=(*task.trials, store(trial)))
     return Baseline(
         suite=suite,
         mode=mode,
@@ -89,7 +89,7 @@ def make_baseline(
         noise=noise,
         suggested_thresholds=suggest_thresholds(noise),
         prefix=tuple(prefix),
-        tasks=stored,
+        tasks=tuple(stored.values()),
     )
 
 
@@ -108,9 +108,9 @@ def mismatches(
     found = []
     if mode != baseline.mode:
         found.append(f"The baseline was made in {baseline.mode} mode, and this run is in {mode} mode.")
-    if added := sorted(set(tasks) - set(baseline.tasks)):
+    known = {task.name: task for task in baseline.tasks if task.name in tasks}
+    if added := sorted(set(tasks) - set(known)):
         found.append(f"The baseline lacks {_listed('task', added)}.")
-    known = {name: baseline.tasks[name] for name in sorted(tasks) if name in baseline.tasks}
     if changed := [name for name, task in known.items() if task.fingerprint != tasks[name]]:
         found.append(f"The baseline was made before a change to {_listed('task', changed)}.")
     then = _models(trial.models for task in known.values() for trial in task.trials)
@@ -123,8 +123,8 @@ def baseline_trials(
     baseline: Baseline, prices: PriceBook, *, tasks: Collection[str] | None = None, provider: str = ""
 ) -> list[TrialFigures]:
     """Its trials of `tasks` as the old version's, at the run's prices and without times."""
-    chosen = {name: task for name, task in baseline.tasks.items() if tasks is None or name in tasks}
-    stored = [(name, task.type, trial) for name, task in chosen.items() for trial in task.trials]
+    chosen = [task for task in baseline.tasks if tasks is None or task.name in tasks]
+    stored = [(task.name, task.type, trial) for task in chosen for trial in task.trials]
     now = {model: prices.rates(model, provider=provider) for _, _, trial in stored for model in trial.models}
     return [
         TrialFigures(
@@ -147,7 +147,7 @@ def baseline_metrics(
 ) -> States:
     """The report's old column. Times are known only for the baseline's tasks as a whole."""
     trials = baseline_trials(baseline, prices, tasks=tasks, provider=provider)
-    whole = len(trials) == sum(len(task.trials) for task in baseline.tasks.values())
+    whole = len(trials) == sum(len(task.trials) for task in baseline.tasks)
     stored = (baseline.metrics.all, baseline.metrics.cold, baseline.metrics.warm)
     return States(
         *(

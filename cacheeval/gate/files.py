@@ -66,7 +66,7 @@ def _line_of(text: str, place: str) -> int:
 
 
 def write_json(value: msgspec.Struct, path: Path, *, depths: Mapping[str, int]) -> None:
-    """Each field is spread over lines to its depth, by default 1. A failed write leaves the old file whole."""
+    """Each field is spread over lines to its depth, or to 1. A failed write leaves the old file whole."""
     fields = msgspec.to_builtins(value).items()
     lines = (f'  "{name}": {_layout(item, depths.get(name, 1), "  ")}' for name, item in fields)
     text = "{\n" + ",\n".join(lines) + "\n}\n"

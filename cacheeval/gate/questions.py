@@ -161,7 +161,7 @@ class Question:
         return 0.0, 0.0
 
     def unread_rise(self) -> float:
-        """The rise in unread tokens per trial, as a share of the old input. Infinite where it excuses nothing."""
+        """The rise in unread tokens per trial, as a share of old input; infinite where it is no excuse."""
         if self.metric != "token_hit_rate" or self.bound is not None or not self.group.new.finished:
             return math.inf
         old, new = (

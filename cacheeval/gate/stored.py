@@ -26,6 +26,7 @@ class StoredTrial(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
 
 
 class StoredTask(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
     fingerprint: str
     type: str = ""
     trials: tuple[StoredTrial, ...] = ()
