@@ -93,6 +93,8 @@ class Prompt(Struct, frozen=True):
     tools_allowed: bool = True
     """False when the tool choice forbids calls."""
     response_schema: Json | None = None
+    compacts: bool = False
+    """It asks the provider to compact the history (`/responses/compact`)."""
 
     @property
     def tokens(self) -> int:
