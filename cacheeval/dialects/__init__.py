@@ -2,6 +2,8 @@
 
 from cacheeval.dialects.base import Dialect, Edits, Response
 from cacheeval.dialects.held import Held
+from cacheeval.dialects.local import answer_locally
+from cacheeval.dialects.openai.chat import drop_usage_chunk, wants_usage
 from cacheeval.dialects.privacy import redact_body
 from cacheeval.dialects.reader import CallReader, read_response
 from cacheeval.dialects.routes import DIALECTS, Endpoint, find_endpoint, provider_of
@@ -15,9 +17,12 @@ __all__ = [
     "Endpoint",
     "Held",
     "Response",
+    "answer_locally",
+    "drop_usage_chunk",
     "estimate_tokens",
     "find_endpoint",
     "provider_of",
     "read_response",
     "redact_body",
+    "wants_usage",
 ]

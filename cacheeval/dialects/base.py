@@ -30,6 +30,8 @@ PROBE_OUTPUT = 16
 """The output cap of a request whose reply is discarded: the least that every API accepts."""
 HIDDEN_REASONING_OUTPUT = 1024
 """The same where hidden reasoning comes out of the cap before any token shows."""
+GEMINI_PLACEHOLDER = "skip_thought_signature_validator"
+"""The thought signature that Gemini accepts on a history it did not write."""
 _AFFINITY_HEADERS = ("x-session-affinity", "x-session-id", "session_id", "session-id", "x-grok-conv-id")
 
 

@@ -42,6 +42,8 @@ class Blocks:
         """That of the latest block."""
         self.blocks: list[Block] = []
         self.tools: list[Tool] = []
+        self.cites = False
+        """Some document turns citations on, which changes the hidden system prompt."""
         self.marks_earlier: int | None = None
         """A marker that came before any block of this entry."""
 
@@ -71,6 +73,7 @@ class Blocks:
             self.blocks += entry.blocks
             self.tools += entry.tools
             self.section = entry.section
+            self.cites |= entry.cites
 
     def add(
         self,
@@ -112,8 +115,11 @@ class Blocks:
         if string(text):
             self.add("thinking", "assistant", path, text)
         elif string(sealed):
-            tokens = self.sizes.block + len(sealed) // 8
-            self.add("thinking", "assistant", path, f"[sealed {_digest(sealed.encode())}]", tokens=tokens)
+            self.sealed("thinking", path, sealed)
+
+    def sealed(self, kind: Kind, path: str, ciphertext: str) -> None:
+        tokens = self.sizes.block + len(ciphertext) // 8
+        self.add(kind, "assistant", path, f"[sealed {_digest(ciphertext.encode())}]", tokens=tokens)
 
     def media(self, role: str, path: str, label: str, source: Any) -> None:
         """An image, file or recording. Its tokens follow its pixels or pages, not its bytes."""
@@ -150,7 +156,13 @@ class Blocks:
     def offer(self, definition: Json, schema: Any, *, deferred: bool = False, namespace: str = "") -> None:
         name, description = string(definition["name"]), string(definition.get("description"))
         self.tools.append(
-            Tool(name, description, None if schema is None else mapping(schema), deferred, namespace)
+            Tool(
+                name,
+                description,
+                mapping(schema) if isinstance(schema, dict) else None if schema is None else {},
+                deferred,
+                namespace,
+            )
         )
 
     def mark(self, ttl: int | None) -> None:

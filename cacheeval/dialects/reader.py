@@ -12,11 +12,14 @@ from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.base import Response
 from cacheeval.dialects.faults import classify
+from cacheeval.dialects.gemini import objects
+from cacheeval.dialects.gemini.generate import object_name
 from cacheeval.dialects.held import Held
-from cacheeval.dialects.routes import Endpoint, find_endpoint, provider_of, region_of
+from cacheeval.dialects.routes import Endpoint, find_endpoint, path_of, provider_of, region_of
 from cacheeval.dialects.streams import read_stream
 from cacheeval.dialects.wire import RESPONSE, decode, mapping
 
+_MAX_PENDING = 10_000
 _ROUTE_HEADERS = ("x-litellm-model-id", "x-ms-region", "anthropic-workspace-id")
 
 
@@ -86,28 +89,102 @@ class CallReader:
 
     def __init__(self) -> None:
         self.held = Held()
+        self._pending: dict[str, None] = {}
 
     def read(self, exchange: Exchange) -> Call | None:
         """None for an exchange that is no model call. UnreadableError says why one cannot be understood."""
         endpoint = find_endpoint(exchange.method, exchange.url)
-        if endpoint is None or endpoint.action != "generate":
+        if endpoint is None:
             return None
-        return self._generation(endpoint, exchange)
+        if endpoint.action == "generate":
+            return self._generation(endpoint, exchange)
+        if not 200 <= exchange.status < 300:
+            return None
+        answer = exchange.scripted_body or exchange.response_body
+        with RESPONSE:
+            match endpoint.action:
+                case "retrieve":
+                    return self._retrieval(endpoint, exchange)
+                case "cache_create" | "cache_update":
+                    return self._object_kept(endpoint, exchange, answer)
+                case "cache_delete":
+                    return self._object_deleted(endpoint, exchange)
+                case "conversation":
+                    endpoint.dialect.remember(exchange.url, exchange.request_body or b"{}", answer, self.held)
+        return None
 
     def _generation(self, endpoint: Endpoint, exchange: Exchange) -> Call | None:
         dialect, url, scripted = endpoint.dialect, exchange.url, exchange.scripted_body
-        prompt = dialect.read_prompt(url, exchange.request_headers, exchange.request_body, self.held)
-        response = read_response(endpoint, exchange, with_reply=scripted is None)
+        # Some recorders keep no request bodies.
+        prompt = (
+            dialect.read_prompt(url, exchange.request_headers, exchange.request_body, self.held)
+            if exchange.request_body
+            else None
+        )
+        if scripted is not None and exchange.status == 200 and not exchange.response_body:
+            response = Response()  # no provider was asked
+        else:
+            response = read_response(endpoint, exchange, with_reply=scripted is None)
+        if prompt is None and response.usage is None:
+            raise UnreadableError("the request is empty")
         if scripted is not None:
             answer = Exchange(exchange.method, url, status=200, response_body=scripted)
             response.reply = read_response(endpoint, answer).reply
-        if scripted is not None or response.fault is None:
+        if prompt and (scripted or response.fault is None):
             dialect.remember(url, exchange.request_body, scripted or exchange.response_body, self.held)
         if response.replayed:
             return None
-        if response.usage and response.usage.writes and response.ttl_assumed:
+        if response.pending and response.reply and response.usage is None:
+            self._pending[response.reply.id] = None
+            if len(self._pending) > _MAX_PENDING:
+                del self._pending[next(iter(self._pending))]
+        if prompt and response.usage and response.usage.writes and response.ttl_assumed:
             response.usage = _with_marked_lifetimes(response.usage, prompt)
         return _call(endpoint, exchange, prompt, response)
+
+    def _retrieval(self, endpoint: Endpoint, exchange: Exchange) -> Call | None:
+        """The bill of a background request, the first time that it is fetched."""
+        name = path_of(exchange.url).rpartition("/")[2]
+        if name not in self._pending:
+            return None
+        response = read_response(endpoint, exchange)
+        if response.usage is None or response.pending:
+            return None
+        del self._pending[name]
+        return replace(
+            _call(endpoint, exchange, None, response), first_event_s=None, ttft_s=None, duration_s=None
+        )
+
+    def _object_kept(self, endpoint: Endpoint, exchange: Exchange, answer: bytes) -> Call:
+        dialect, url, body = endpoint.dialect, exchange.url, exchange.request_body
+        resource, created = decode(answer), endpoint.action == "cache_create"
+        name = object_name(resource["name"])
+        paid_until = None if created else objects.instant(objects.resource_of(name, self.held), "expireTime")
+        dialect.remember(url, body, answer, self.held)
+        ttl_s = added_s = objects.lifetime(dialect.parse(body), resource)
+        if paid_until is not None and (expires := objects.instant(resource, "expireTime")) is not None:
+            added_s = expires - paid_until
+        if created:
+            prompt = dialect.read_prompt(url, exchange.request_headers, body, self.held)
+        else:
+            prompt = objects.held_prompt(dialect, name, self.held)
+        response = Response(objects.storage(resource, added_s, created=created))
+        return replace(_call(endpoint, exchange, prompt, response), creates_object=name, object_ttl_s=ttl_s)
+
+    def _object_deleted(self, endpoint: Endpoint, exchange: Exchange) -> Call | None:
+        """The storage that deleting saves, where the time of the deletion is known."""
+        name = object_name(exchange.url)
+        resource = objects.resource_of(name, self.held)
+        expires = objects.instant(resource, "expireTime")
+        call = None
+        if exchange.started is not None and expires is not None and exchange.started < expires:
+            usage = objects.storage(resource, exchange.started - expires, created=False)
+            call = _call(
+                endpoint, exchange, objects.held_prompt(endpoint.dialect, name, self.held), Response(usage)
+            )
+            call = replace(call, creates_object=name, object_ttl_s=0.0)
+        self.held.drop(name)
+        return call
 
 
 def _call(endpoint: Endpoint, exchange: Exchange, prompt: Prompt | None, response: Response) -> Call:

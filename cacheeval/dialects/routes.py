@@ -7,6 +7,10 @@ from msgspec import Struct
 
 from cacheeval.dialects.anthropic import Anthropic
 from cacheeval.dialects.base import Action, Dialect
+from cacheeval.dialects.gemini.generate import GenerateContent
+from cacheeval.dialects.gemini.interactions import Interactions
+from cacheeval.dialects.openai.chat import CHAT
+from cacheeval.dialects.openai.responses import Responses
 
 
 class Endpoint(Struct, frozen=True):
@@ -14,7 +18,9 @@ class Endpoint(Struct, frozen=True):
     action: Action
 
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (Anthropic(),)}
+DIALECTS: dict[str, Dialect] = {
+    dialect.name: dialect for dialect in (Anthropic(), CHAT, Responses(), GenerateContent(), Interactions())
+}
 
 _ROUTES: tuple[tuple[str, str, str, Action], ...] = (
     ("POST", r"/messages/count_tokens|/count-tokens:rawPredict", "anthropic", "count"),
@@ -114,7 +120,3 @@ def region_of(url: str) -> str:
     """The region that an address pins processing to, where providers charge for that."""
     found = _REGIONAL.search(url[:_MAX_PATH])
     return found[found.lastindex or 0] if found else ""
-
-
-def host_of(url: str) -> str:
-    return _split(url)[0]

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import TracebackType
 from typing import Any, TypedDict
 
@@ -166,8 +166,8 @@ class Body:
         self._fields: dict[str, Raw] = _decode_fields(raw)
         self._changed = False
 
-    def get(self, name: str) -> Any:
-        return decode(self._fields[name]) if name in self._fields else None
+    def get(self, name: str, kind: Any = Any) -> Any:
+        return decode(self._fields[name], type=kind) if name in self._fields else None
 
     def mentions(self, name: str, text: bytes) -> bool:
         return name in self._fields and text in bytes(self._fields[name])
@@ -179,6 +179,12 @@ class Body:
         raw = Raw(encode(value))
         if self._fields.get(name) != raw:
             self._fields[name], self._changed = raw, True
+
+    def edit_first(self, name: str, change: Callable[[Json], Json | list[Json]]) -> None:
+        """Replace the first item of an array with one or several."""
+        items = self.get(name, list[Raw] | str | None)
+        if items and isinstance(items, list):
+            self.set(name, [*listed(change(decode(items[0]))), *items[1:]])
 
     def merge(self, name: str, **values: Any) -> None:
         old = mapping(self.get(name))

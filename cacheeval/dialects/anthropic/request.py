@@ -47,6 +47,7 @@ FIELDS = fields_decoder(
     output_config=Json,
     output_format=Json,
     speed=str,
+    context_management=Json,
     mcp_servers=list[Json],
 )
 _SETTINGS = (
@@ -56,6 +57,8 @@ _SETTINGS = (
     "output_config.format",
     "output_format",
     "speed",
+    "citations",
+    "context_management",
     "mcp_servers",
 )
 _DEFAULTS = {
@@ -89,6 +92,7 @@ def read(
     out.read_each(_message, request["messages"], "messages")
     choice = mapping(request.get("tool_choice"))
     stated = request | {
+        "citations": out.cites or None,
         "tool_choice": {key: value for key, value in choice.items() if value is not False},
         "mcp_servers": [without(s, "authorization_token") for s in request.get("mcp_servers") or ()] or None,
     }
@@ -141,6 +145,7 @@ def _content(out: Blocks, role: str, content: Any, path: str) -> None:
 
 
 def _part(out: Blocks, role: str, part: Json, path: str) -> None:
+    out.cites |= dig(part, "citations", "enabled") is True
     match part.get("type"):
         case "text":
             out.text(role, path, part["text"])
@@ -181,8 +186,10 @@ def _result(out: Blocks, result: Json, path: str) -> None:
 def edit(body: Body, held: Held, edits: Edits) -> None:
     if edits.probe:
         _make_stateless(body, held)
-    # A thread's later requests inherit the nonce from its first.
-    if edits.nonce and not dig(body.get("thread"), "previous_message_id"):
+    # A thread's later requests inherit the nonce with whatever they do not state again.
+    previous = string(dig(body.get("thread"), "previous_message_id"))
+    carrier = "tools" if "tools" in held.get(previous).fields else "system"
+    if edits.nonce and (not previous or body.has(carrier)):
         _lead(body, edits.nonce)
     # The cap must exceed a thinking budget, and changing the budget would change the prefix.
     budget = count(dig(body.get("thinking"), "budget_tokens")) or 0

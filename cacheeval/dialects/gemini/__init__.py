@@ -1,0 +1,1 @@
+"""Gemini's two APIs, on the Developer API and Vertex."""

@@ -1,0 +1,389 @@
+"""The Interactions API, with stored interactions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Raw
+
+from cacheeval.core.errors import UnreadableError
+from cacheeval.core.exchange import Reply, ToolCall
+from cacheeval.core.prompt import Json, Prompt
+from cacheeval.core.usage import Usage
+from cacheeval.dialects.base import (
+    GEMINI_PLACEHOLDER,
+    Dialect,
+    Edits,
+    Folded,
+    Response,
+    affinity_key,
+    lead_content,
+    lead_description,
+    output_cap,
+    tier_of,
+)
+from cacheeval.dialects.blocks import Blocks
+from cacheeval.dialects.gemini import common
+from cacheeval.dialects.held import Held
+from cacheeval.dialects.streams import DONE, JSON, SSE, Stream, write_sse
+from cacheeval.dialects.tokens import sizes_for
+from cacheeval.dialects.wire import (
+    Body,
+    arguments_object,
+    arguments_of,
+    arguments_text,
+    compact,
+    count,
+    decode,
+    dig,
+    encode,
+    fields_decoder,
+    listed,
+    mapping,
+    settings_of,
+    string,
+    without,
+)
+
+_SETTINGS = (
+    "generation_config.tool_choice",
+    "generation_config.thinking_level",
+    "response_format",
+    "cache_control",
+)
+_MEDIA = ("image", "audio", "video", "document")
+_CONTENT = ("text", *_MEDIA)
+_TIME = "2026-01-01T00:00:00Z"
+
+
+class Interactions(Dialect):
+    name = "gemini-interactions"
+    vendor = "gemini"
+    request_fields = fields_decoder(
+        model=str,
+        agent=str,
+        input=Raw,
+        tools=Raw,
+        system_instruction=Raw,
+        previous_interaction_id=str,
+        generation_config=Json,
+        response_format=Any,
+        cache_control=Any,
+        stream=bool,
+        store=bool,
+    )
+
+    def prompt(self, url: str, headers: Mapping[str, str], request: Json, held: Held) -> Prompt:
+        if "input" not in request:
+            raise UnreadableError("the request has no `input`")
+        model = (request.get("model") or request.get("agent") or "").removeprefix("models/")
+        history = held.get(request.get("previous_interaction_id"))
+        out = Blocks(sizes_for(model))
+        out.read(_tools, request.get("tools"), "tools")
+        out.read(_system, request.get("system_instruction"), "system_instruction")
+        out.section = "messages" if history.partial else out.section
+        out.read_each(_step, history.items, "held.input")
+        if _is_list(request["input"]):
+            out.read_each(_step, _steps_of(request["input"]), "input")
+        else:
+            out.read(_step, request["input"], "input")
+        config = mapping(request.get("generation_config"))
+        formats = listed(request.get("response_format"))
+        return Prompt(
+            self.name,
+            model,
+            tuple(out.blocks),
+            tuple(out.tools),
+            settings_of(request, _SETTINGS, {"generation_config.tool_choice": "auto"}),
+            cache_key=affinity_key(headers),
+            partial=history.partial,
+            stream=bool(request.get("stream")),
+            max_output=count(config.get("max_output_tokens")),
+            thinking=config.get("thinking_summaries") == "auto",
+            tools_allowed=config.get("tool_choice") != "none",
+            response_schema=next((mapping(f["schema"]) for f in formats if f.get("schema")), None),
+        )
+
+    def is_stored(self, url: str, request: Json) -> bool:
+        return request.get("store") is not False
+
+    def store(self, url: str, request: Json, message: Json, held: Held) -> None:
+        if name := string(message.get("id")):
+            history = held.get(request.get("previous_interaction_id"))
+            held.put(name, history.then(_steps_of(request["input"]), map(encode, _produced(message))))
+
+    def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
+        if edits.nonce:
+            tools = listed(body.get("tools"))
+            first = next(
+                (t for t in tools if t.get("type") == "function" and not t.get("defer_loading")), None
+            )
+            if first is not None:
+                lead_description(first, edits.nonce)
+                body.set("tools", tools)
+            body.set(
+                "system_instruction",
+                lead_content(body.get("system_instruction"), edits.nonce, {"type": "text"}),
+            )
+        own = count(dig(body.get("generation_config"), "max_output_tokens"))
+        if (cap := output_cap(own, edits, common.probe_cap(None))) is not None:
+            body.merge("generation_config", max_output_tokens=cap)
+        if edits.probe:
+            history = held.get(string(body.get("previous_interaction_id")))
+            if not history.partial:
+                body.drop("previous_interaction_id")
+            body.set("input", _for_provider([*map(decode, history.items), *listed(body.get("input"))]))
+            body.drop("background")
+            body.set("store", False)
+            body.set("stream", True)
+        return url
+
+    def fold(self, stream: Stream, with_reply: bool) -> Folded:
+        message: Json = {}
+        steps: dict[int, Json] = {}
+        deltas: dict[int, list[Json]] = {}
+        first, ended = None, False
+        for at, event in enumerate(stream.events):
+            match event.get("event_type"):
+                case "step.delta":
+                    first = at if first is None else first
+                    deltas.setdefault(event["index"], []).append(event["delta"])
+                case "step.start":
+                    step = steps[event["index"]] = event["step"]
+                    if first is None and (step.get("content") or step.get("name")):
+                        first = at
+                case "interaction.created":
+                    message.update(without(event["interaction"], "usage"))
+                case "interaction.completed":
+                    message.update(without(event["interaction"]))
+                    ended = True
+                case kind if kind == "error" or "error" in event:
+                    message["error"] = event.get("error") or event
+        if with_reply and not message.get("steps"):
+            message["steps"] = [_fill(step, deltas.get(index, [])) for index, step in steps.items()]
+        return Folded(message, ended, first)
+
+    def response(self, message: Json) -> Response:
+        reported = mapping(message.get("usage"))
+        status = message.get("status")
+        response = Response(
+            model=string(message.get("model")),
+            fault="outage" if status == "failed" else None,
+            pending=status in ("queued", "in_progress"),
+        )
+        if reported.get("total_input_tokens") is None:
+            return response
+
+        def tokens(name: str) -> int:
+            return count(reported.get(f"total_{name}_tokens")) or 0
+
+        response.usage = Usage(
+            total=tokens("input") + tokens("tool_use"),
+            read=tokens("cached"),
+            output=tokens("output") + tokens("thought"),
+            reasoning=tokens("thought"),
+            tier=tier_of(message.get("service_tier")),
+        )
+        return response
+
+    def reply(self, message: Json) -> Reply:
+        text, thinking, calls = [], [], []
+        for step in _produced(message):
+            match step.get("type"):
+                case "model_output":
+                    text.append(_text_of(step.get("content")))
+                case "text":
+                    text.append(string(step.get("text")))
+                case "thought":
+                    thinking.append(_text_of(step.get("summary")))
+                case "function_call":
+                    arguments = arguments_of(step.get("arguments"))
+                    calls.append(ToolCall(string(step.get("id")), string(step.get("name")), arguments))
+        return Reply(string(message.get("id")), "".join(text), tuple(calls), "".join(thinking))
+
+    def write_reply(self, prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
+        steps: list[Json] = []
+        if reply.thinking:
+            summary = [{"type": "text", "text": reply.thinking}]
+            steps.append({"type": "thought", "summary": summary, "signature": GEMINI_PLACEHOLDER})
+        if reply.text or not reply.calls:
+            steps.append({"type": "model_output", "content": [{"type": "text", "text": reply.text}]})
+        steps += (
+            {
+                "type": "function_call",
+                "id": call.id,
+                "name": call.name,
+                "arguments": arguments_object(call.arguments),
+            }
+            for call in reply.calls
+        )
+        opening = {"id": reply.id, "object": "interaction", "model": prompt.model, "status": "in_progress"}
+        closing = opening | {
+            "status": "requires_action" if reply.calls else "completed",
+            "created": _TIME,
+            "updated": _TIME,
+            "usage": {
+                "total_input_tokens": usage.total,
+                "total_cached_tokens": usage.read or 0,
+                "total_output_tokens": (usage.output or 0) - usage.reasoning,
+                "total_thought_tokens": usage.reasoning,
+                "total_tool_use_tokens": 0,
+                "total_tokens": usage.total + (usage.output or 0),
+            },
+        }
+        if not prompt.stream:
+            return JSON, encode(closing | {"steps": steps})
+        events = [
+            {"event_type": "interaction.created", "interaction": opening},
+            {"event_type": "interaction.status_update", "interaction_id": reply.id, "status": "in_progress"},
+            *(event for index, step in enumerate(steps) for event in _step_events(index, step)),
+            {"event_type": "interaction.completed", "interaction": closing},
+        ]
+        return SSE, write_sse(events, "event_type") + b"event: done\n" + DONE
+
+    def error(self, status: int, message: str) -> Json:
+        return common.error_body(status, message)
+
+
+def _is_list(raw: Raw) -> bool:
+    return memoryview(raw)[:1] == b"["
+
+
+def _steps_of(raw: Raw) -> list[Raw]:
+    return decode(raw, type=list[Raw]) if _is_list(raw) else [raw]
+
+
+def _produced(message: Json) -> list[Json]:
+    """The model's steps. A retrieved interaction lists its input first."""
+    steps = listed(message.get("steps") or message.get("outputs"))
+    inputs = [at for at, step in enumerate(steps) if step.get("type") in ("user_input", "function_result")]
+    return steps[inputs[-1] + 1 :] if inputs else steps
+
+
+def _text_of(content: Any) -> str:
+    return (
+        content if isinstance(content, str) else "".join(string(part.get("text")) for part in listed(content))
+    )
+
+
+def _tools(out: Blocks, tools: Any, path: str) -> None:
+    for index, tool in enumerate(listed(tools)):
+        deferred = bool(tool.get("defer_loading"))
+        out.define(f"{path}[{index}]", without(tool, "headers"), deferred=deferred)
+        if tool.get("type") == "function":
+            schema = tool.get("parameters") or {"type": "object", "properties": {}}
+            out.offer(tool, common.json_schema(schema), deferred=deferred)
+
+
+def _system(out: Blocks, system: Any, path: str) -> None:
+    _content(out, "system", system, path)
+
+
+def _step(out: Blocks, step: Any, path: str) -> None:
+    if isinstance(step, str):
+        out.text("user", path, step)
+        return
+    match step.get("type"):
+        case kind if kind in _CONTENT:
+            _part(out, "user", step, path)
+        case "user_input" | "model_output" | None as kind:
+            role = "assistant" if kind == "model_output" or step.get("role") == "model" else "user"
+            _content(out, role, step.get("content"), f"{path}.content")
+        case "system_input":
+            _content(out, "system", step.get("content"), f"{path}.content")
+            _tools(out, step.get("added_tools"), f"{path}.added_tools")
+            if removed := step.get("removed_tools"):
+                out.other("system", f"{path}.removed_tools", {"removed_tools": removed})
+        case "thought":
+            out.thinking(path, _text_of(step.get("summary")))
+        case "function_call":
+            arguments = arguments_text(step.get("arguments"))
+            out.add("tool_call", "assistant", path, arguments, name=step.get("name"), call_id=step.get("id"))
+        case "function_result":
+            _result(out, step, path)
+        case _:
+            out.other("assistant", path, without(step, "signature"))
+
+
+def _content(out: Blocks, role: str, content: Any, path: str) -> None:
+    if isinstance(content, str):
+        out.text(role, path, content)
+        return
+    for index, part in enumerate(listed(content)):
+        _part(out, role, part, f"{path}[{index}]")
+
+
+def _part(out: Blocks, role: str, part: Json, path: str) -> None:
+    if part["type"] == "text":
+        out.text(role, path, part.get("text"))
+    elif part["type"] in _MEDIA:
+        out.media(role, path, part["type"], without(part))
+    else:
+        _step(out, part, path)
+
+
+def _result(out: Blocks, step: Json, path: str) -> None:
+    result = step.get("result")
+    texts, attached = [], []
+    for index, part in enumerate(result if isinstance(result, list) else [result]):
+        kind = dig(part, "type")
+        if kind in _MEDIA:
+            attached.append((f"{path}.result[{index}]", kind, part))
+        else:
+            texts.append(part["text"] if kind == "text" and "text" in part else common.result_text(part))
+    out.result(path, texts, attached, step.get("call_id"))
+
+
+def _fill(step: Json, deltas: list[Json]) -> Json:
+    """A streamed step with its deltas applied."""
+
+    def joined(kind: str, *keys: str) -> str:
+        return "".join(string(dig(delta, *keys)) for delta in deltas if delta.get("type") == kind)
+
+    if text := joined("text", "text"):
+        step["content"] = [{"type": "text", "text": _text_of(step.get("content")) + text}]
+    if summary := joined("thought_summary", "content", "text"):
+        step["summary"] = [{"type": "text", "text": _text_of(step.get("summary")) + summary}]
+    if signature := joined("thought_signature", "signature"):
+        step["signature"] = signature
+    if arguments := joined("arguments_delta", "arguments"):
+        step["arguments"] = arguments_of(arguments)
+    return step
+
+
+def _step_events(index: int, step: Json) -> Iterator[Json]:
+    opening: Json = {"type": step["type"]}
+    if step["type"] == "thought":
+        deltas = [
+            {"type": "thought_summary", "content": step["summary"][0]},
+            {"type": "thought_signature", "signature": step["signature"]},
+        ]
+    elif step["type"] == "model_output":
+        deltas = step["content"]
+    else:
+        opening = step | {"arguments": {}}
+        deltas = [{"type": "arguments_delta", "arguments": compact(step["arguments"])}]
+    yield {"event_type": "step.start", "index": index, "step": opening}
+    for delta in deltas:
+        yield {"event_type": "step.delta", "index": index, "delta": delta}
+    yield {"event_type": "step.stop", "index": index}
+
+
+def _for_provider(stated: list[Any]) -> list[Json]:
+    """A scripted history as steps, each of the model's turns with calls opening on a signed thought."""
+    steps: list[Json] = []
+    turn_start = 0
+    for step in stated:
+        if isinstance(step, str):
+            step = {"type": "text", "text": step}
+        kind = step.get("type")
+        if kind in _CONTENT:
+            if not steps or steps[-1].get("type") != "user_input":
+                steps.append({"type": "user_input", "content": []})
+            steps[-1]["content"].append(step)
+        else:
+            steps.append(step)
+        if kind == "function_call" and steps[turn_start].get("type") != "thought":
+            steps.insert(turn_start, {"type": "thought", "signature": GEMINI_PLACEHOLDER})
+        if kind not in ("thought", "model_output", "function_call"):
+            turn_start = len(steps)
+    return steps
