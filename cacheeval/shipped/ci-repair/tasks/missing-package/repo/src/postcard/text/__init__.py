@@ -1,0 +1,1 @@
+"""The plain-text form of a message."""

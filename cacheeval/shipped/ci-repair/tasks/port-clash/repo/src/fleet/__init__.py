@@ -1,0 +1,1 @@
+"""Service definitions and their start order."""

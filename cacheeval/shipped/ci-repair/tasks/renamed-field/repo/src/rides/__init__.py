@@ -1,0 +1,1 @@
+"""A bike-share back office."""
