@@ -180,7 +180,7 @@ def output_cap(own: int | None, edits: Edits, probe_cap: int = PROBE_OUTPUT) -> 
 
 def tier_of(name: Any) -> str:
     """A price tier, empty for the standard one under any of its names."""
-    tier = string(name).lower().removeprefix("on_demand").strip("_")
+    tier = (name if isinstance(name, str) else "").lower().removeprefix("on_demand").strip("_")
     return "" if tier in ("standard", "default", "auto") or "unspecified" in tier else tier
 
 

@@ -27,7 +27,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str]) -> tuple[Fault,
     body = next(iter(listed(body)), None)
     error = dig(body, "error") or body
     reasons = [dig(detail, "reason") or dig(detail, "error_code") for detail in listed(dig(error, "details"))]
-    named = [dig(error, key) for key in ("code", "type", "status")]
+    named = [dig(error, key) for key in ("code", "type", "status", "__type")]
     aws = headers.get("x-amzn-errortype", "").partition(":")[0]
     # Only what looks like a code is kept, since free text can quote the prompt.
     codes = [c for c in (*named, *reasons, aws) if isinstance(c, str) and c != "error" and _CODE.fullmatch(c)]

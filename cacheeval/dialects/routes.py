@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from cacheeval.dialects.anthropic import Anthropic
 from cacheeval.dialects.base import Action, Dialect
+from cacheeval.dialects.bedrock.converse import Converse
+from cacheeval.dialects.bedrock.invoke import Invoke
 from cacheeval.dialects.gemini.generate import GenerateContent
 from cacheeval.dialects.gemini.interactions import Interactions
 from cacheeval.dialects.openai.chat import CHAT
@@ -19,7 +21,8 @@ class Endpoint(Struct, frozen=True):
 
 
 DIALECTS: dict[str, Dialect] = {
-    dialect.name: dialect for dialect in (Anthropic(), CHAT, Responses(), GenerateContent(), Interactions())
+    dialect.name: dialect
+    for dialect in (Anthropic(), CHAT, Responses(), GenerateContent(), Interactions(), Converse(), Invoke())
 }
 
 _ROUTES: tuple[tuple[str, str, str, Action], ...] = (
@@ -98,7 +101,7 @@ def find_endpoint(method: str, url: str) -> Endpoint | None:
 def _find(method: str, path: str) -> Endpoint | None:
     path = path.replace("%3A", ":")
     for verb, pattern, name, action in _ROUTES:
-        if verb == method and name in DIALECTS and re.search(f"(?:{pattern})$", path):
+        if verb == method and re.search(f"(?:{pattern})$", path):
             return Endpoint(DIALECTS[name], action)
     return None
 

@@ -90,27 +90,29 @@ def read(
     out.read(_system, thread.fields.get("system"), "system")
     out.read_each(_message, thread.items, "thread.messages")
     out.read_each(_message, request["messages"], "messages")
-    choice = mapping(request.get("tool_choice"))
-    stated = request | {
-        "citations": out.cites or None,
-        "tool_choice": {key: value for key, value in choice.items() if value is not False},
-        "mcp_servers": [without(s, "authorization_token") for s in request.get("mcp_servers") or ()] or None,
-    }
     output_format = dig(request, "output_config", "format") or request.get("output_format")
     return Prompt(
         dialect,
         model,
         tuple(out.blocks),
         tuple(out.tools),
-        settings_of(stated, _SETTINGS, _DEFAULTS),
+        read_settings(request | {"citations": out.cites or None}),
         auto_marker=control_ttl(request.get("cache_control")),
         cache_key=affinity_key(headers),
         partial=thread.partial,
         stream=stream,
         max_output=request.get("max_tokens"),
         thinking=dig(request, "thinking", "type") not in (None, "disabled"),
-        tools_allowed=choice.get("type") != "none",
+        tools_allowed=dig(request, "tool_choice", "type") != "none",
         response_schema=mapping(dig(output_format, "schema")) or None,
+    )
+
+
+def read_settings(request: Json) -> dict[str, str]:
+    choice = {key: value for key, value in mapping(request.get("tool_choice")).items() if value is not False}
+    servers = [without(server, "authorization_token") for server in listed(request.get("mcp_servers"))]
+    return settings_of(
+        request | {"tool_choice": choice, "mcp_servers": servers or None}, _SETTINGS, _DEFAULTS
     )
 
 

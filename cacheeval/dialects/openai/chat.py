@@ -124,8 +124,8 @@ class Chat(Dialect):
                     if not choice.get("index"):
                         deltas.append(delta)
         message = _join_deltas(deltas) if with_reply else {}
-        # Some compatible servers never send `[DONE]`, but their usage shows that nothing is missing.
-        ended = finished and (stream.done or bool(usage))
+        # Some compatible servers give no finish reason, but their usage shows that nothing is missing.
+        ended = stream.done and (finished or bool(usage))
         return Folded(whole | {"choices": [{"message": message}], "usage": usage}, ended, first)
 
     def response(self, message: Json) -> Response:

@@ -129,7 +129,7 @@ class Responses(Dialect):
         if edits.probe:
             _make_stateless(body, held)
         if edits.nonce:
-            _lead(body, edits.nonce)
+            _lead(body, edits.nonce, held)
         if _compacts(url):  # this endpoint has no stream, cap or store
             return url
         least = common.probe_cap(body.get("model"), dig(body.get("reasoning"), "effort"))
@@ -218,7 +218,7 @@ def _make_stateless(body: Body, held: Held) -> None:
         body.set("input", [item for raw in everything if (item := items.for_provider(raw))])
 
 
-def _lead(body: Body, nonce: str) -> None:
+def _lead(body: Body, nonce: str, held: Held) -> None:
     tools = listed(body.get("tools"))
     if _lead_tools(tools, nonce):
         body.set("tools", tools)
@@ -230,10 +230,8 @@ def _lead(body: Body, nonce: str) -> None:
     instructions_first = not _INSTRUCTIONS_LAST.search(string(body.get("model")))
     if body.get("instructions") and instructions_first and not opens_with_tools:
         body.set("instructions", f"{nonce}\n{string(body.get('instructions'))}")
-    elif body.has("previous_response_id") or body.has("conversation"):
-        # Held history cannot be edited, and a stored response's already starts with the nonce.
-        if body.has("conversation"):
-            body.edit_first("input", lambda item: _lead_item(item, nonce))
+    elif items.earlier(body.get("previous_response_id"), body.get("conversation"), held) != History():
+        return  # the held history went in with the nonce, and cannot be edited
     elif isinstance(stated, str):
         body.set("input", f"{nonce}\n{stated}")
     else:
