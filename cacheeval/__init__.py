@@ -1,0 +1,1 @@
+"""Stops an agent release from silently getting dearer, slower or worse."""

@@ -46,7 +46,7 @@ class Exchange(Struct, omit_defaults=True):
     scripted_output_tokens: int | None = None
     """The size of the transcript's reply, which is priced in place of the provider's."""
     refused: bool = False
-    """The gateway answered with an error of its own, so no provider was asked."""
+    """No provider got it: the gateway answered with an error of its own, or could not connect."""
 
 
 class ToolCall(Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""The loopback server between an agent and its provider: it records, forwards and scripts."""

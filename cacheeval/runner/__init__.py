@@ -1,0 +1,1 @@
+"""Plans a run, plays its trials and assembles its report."""

@@ -19,7 +19,7 @@ SUFFIX = ".exchanges.zst"
 MAX_EXCHANGE_BYTES = 512 << 20
 
 _HEADER = b"cacheeval exchanges 1\n"
-_WINDOW_LOG = 24  # 16 MB reaches back past the previous request of any text-only conversation.
+_WINDOW_LOG = 23  # 8 MB reaches back past the previous request of any text-only conversation.
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(Exchange)
 
@@ -30,7 +30,7 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
-        settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=_WINDOW_LOG, hash_log=17)
+        settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=_WINDOW_LOG)
         self._stream = zstandard.ZstdCompressor(compression_params=settings).stream_writer(self._file)
         self._stream.write(_HEADER)
 

@@ -1,0 +1,3 @@
+from cacheeval.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""What a command shows while it runs and when it ends."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+from rich.console import Console
+
+from cacheeval.core.report import Report
+from cacheeval.core.verdict import EXIT_STATUS
+from cacheeval.report import github, terminal
+from cacheeval.report.document import printable
+from cacheeval.report.files import DEFAULT_FORMATS, write_reports
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def deliver(
+    report: Report,
+    out: Path,
+    formats: Sequence[str],
+    *,
+    show_text: bool,
+    verbose: bool,
+    root: Path | None = None,
+) -> NoReturn:
+    """Write, show and publish the report, and exit with its verdict."""
+    write_reports(report, out, formats=(*DEFAULT_FORMATS, *formats), show_text=show_text)
+    say(f"Reports are in {out}")
+    terminal.show(report, Console(), private=show_text or is_own_terminal(), verbose=verbose)
+    github.publish(report, os.environ, sys.stdout, root=root)
+    raise typer.Exit(EXIT_STATUS[report.verdict])
+
+
+def is_own_terminal() -> bool:
+    """Some CI services give a job a terminal, and publish what it shows."""
+    in_ci = any(
+        os.environ.get(name)
+        for name in ("CI", "GITHUB_ACTIONS", "JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION")
+    )
+    return sys.stdout.isatty() and not in_ci

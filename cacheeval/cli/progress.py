@@ -1,0 +1,51 @@
+"""A progress bar on a terminal, and a line now and then in a log."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cacheeval.cli.output import say
+from cacheeval.core.trial import Trial
+from cacheeval.runner.conduct import Watcher
+
+_QUIET_S = 15
+
+
+@contextmanager
+def watching(already: int = 0) -> Iterator[Watcher]:
+    """`already` counts the trials of an earlier sitting."""
+    done, total, last_line = already, 0, time.monotonic()
+    bar = None
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+        columns = "Trials", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2)
+        bar.add_task("", total=None)
+        bar.start()
+
+    def show() -> None:
+        nonlocal last_line
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done, total=max(done, total))
+        elif time.monotonic() - last_line > _QUIET_S:
+            last_line = time.monotonic()
+            say(f"{done} of {max(done, total)} trials done")
+
+    def expect(more: int) -> None:
+        nonlocal total
+        total += more
+        show()
+
+    def played(trial: Trial) -> None:
+        nonlocal done
+        done += trial.role != "priming"
+        show()
+
+    try:
+        yield Watcher(say, expect, played)
+    finally:
+        if bar is not None:
+            bar.stop()

@@ -1,0 +1,40 @@
+"""How one trial went. Its tokens and dollars are derived from its exchanges, never stored."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from cacheeval.core.figures import Side, State
+
+Role = Literal["measured", "priming", "probe", "repeat"]
+"""A probe is scripted and free in every mode: it shows that the agent arrives, and whether its clock ticks.
+A repeat runs a simulated pair again, to see whether its difference is chance."""
+
+
+class Trial(Struct, frozen=True, omit_defaults=True):
+    tag: str
+    """The CI run number that opens its prompt, and the name of its files."""
+    side: Side
+    task: str
+    role: Role = "measured"
+    pair: int = 0
+    attempt: int = 0
+    """A pair that the provider spoilt is run again."""
+    state: State | None = None
+    """As planned. None in `simulate`, where one execution gives both."""
+    primed_by: str | None = None
+    """The tag of the trial that warmed the cache for it."""
+    started: float = 0.0
+    time_s: float = 0.0
+    """Without the transcript's waits and the provider's trouble."""
+    calls: int = 0
+    failure: str = ""
+    """Why it is no success, in cacheeval's words. Empty for a success."""
+    finished: bool = True
+    """It kept to its transcript, to the end."""
+    trouble: str = ""
+    """The provider's fault, if one reached the agent."""
+    dialled: tuple[str, ...] = ()
+    alias: tuple[str, str] | None = None
+    """A folder name that differs between lanes, and the name to read in its place."""
+    agent_cpu_s: float = 0.0

@@ -1,0 +1,296 @@
+"""The gateway as one trial's agent meets it, in each of the three modes."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
+from yarl import URL
+
+from cacheeval.cache.markers import invalid_markers
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.errors import UnreadableError
+from cacheeval.core.exchange import Exchange, Reply
+from cacheeval.core.prompt import Prompt
+from cacheeval.core.transcript import Change, Fill, Interject, Wait
+from cacheeval.core.usage import Usage
+from cacheeval.dialects import (
+    Endpoint,
+    Held,
+    answer_locally,
+    drop_usage_chunk,
+    estimate_tokens,
+    find_endpoint,
+    wants_usage,
+)
+from cacheeval.gateway.cold import Isolation
+from cacheeval.gateway.provider import Forwarded, PaidProvider
+from cacheeval.gateway.relay import open_exchange
+from cacheeval.gateway.script import Cue, Script
+from cacheeval.gateway.server import JSON, Answer, Request
+from cacheeval.gateway.usage_chunk import WithoutUsageChunk
+
+RESULTS_PATH = "/cacheeval/result"
+
+_PROBE_PAUSE_S, _PROBE_PAUSES = 1.05, 2
+_FORK_PAUSE_S = 0.3
+"""Long enough to see whether sibling sub-agents wait for the first one's reply."""
+_MOST_HOSTS_LISTED = 20
+_USUAL_WINDOW = 200_000
+
+
+@dataclass
+class Observed:
+    """What the gateway saw that the exchanges do not say."""
+
+    calls: int = 0
+    failure: str = ""
+    """Set when the gateway ended the trial."""
+    rejected: str = ""
+    trouble: str = ""
+    not_the_agents_s: float = 0.0
+    dialled: list[str] = field(default_factory=list)
+    strangers: int = 0
+    """Requests that lacked the trial's key."""
+    error: Exception | None = None
+    """Ends the whole run."""
+
+
+@dataclass
+class TrialGateway:
+    """With a `script` alone it simulates, with a `provider` alone it is live, and with both it replays."""
+
+    record: Callable[[Exchange], None]
+    script: Script | None = None
+    provider: PaidProvider | None = None
+    rules: RuleBook | None = None
+    """Given when a model without cache rules cannot be measured."""
+    isolation: Isolation = field(default_factory=Isolation)
+    key: str | None = None
+    """What a request must carry, where others on the machine could reach the port."""
+    max_calls: int = 200
+    probing: bool = False
+    act: Callable[[Change | Interject], None] = lambda _: None
+    context_window: Callable[[str], int | None] = lambda _: None
+
+    def __post_init__(self) -> None:
+        self.seen = Observed()
+        self.stop = asyncio.Event()
+        self._held = Held()
+        self._process, self._resuming = -1, False
+        self._waited_s = 0.0
+        self._pauses = _PROBE_PAUSES if self.probing else 0
+        self._objects = 0
+
+    def next_process(self) -> None:
+        self._process += 1
+        self._resuming = self._process > 0
+
+    async def handle(self, request: Request, answer: Answer) -> None:
+        try:
+            await self._route(request, answer)
+        except ConnectionError:
+            raise
+        except Exception as error:
+            self.seen.error = self.seen.error or error
+            self.stop.set()
+            answer.cut()
+
+    async def _route(self, request: Request, answer: Answer) -> None:
+        if not request.url.startswith("/"):
+            host = request.url if request.method == "CONNECT" else URL(request.url).authority
+            if host[:100] not in self.seen.dialled and len(self.seen.dialled) < _MOST_HOSTS_LISTED:
+                self.seen.dialled.append(host[:100])
+            return await answer.whole(403, {}, b"cacheeval: the network is closed during a trial\n")
+        if request.url == RESULTS_PATH:
+            return await self._recorded_result(request, answer)
+        endpoint = find_endpoint(request.method, request.url)
+        if endpoint is None:  # Nothing else may be reached with the real key.
+            return await answer.whole(
+                404, JSON, b'{"error":{"message":"cacheeval does not serve this path"}}'
+            )
+        if self.key is not None and not any(
+            self.key in text for text in (request.url, *request.headers.values())
+        ):
+            self.seen.strangers += 1
+            return await answer.whole(
+                401, JSON, endpoint.dialect.write_error(401, "use the trial's dummy key")
+            )
+
+        self.seen.calls += 1
+        if self.seen.calls > self.max_calls:
+            self.seen.failure = f"made more than {self.max_calls} calls"
+            self.stop.set()
+            return await self._refuse(request, endpoint, answer, 400, self.seen.failure)
+        try:
+            if self.script is not None and endpoint.action == "generate":
+                await self._scripted(self.script, request, endpoint, answer)
+            elif self.provider is not None and (self.script is None or endpoint.action.startswith("cache")):
+                await self._live(self.provider, request, endpoint, answer)
+            else:
+                await self._local(request, endpoint, answer)
+        except UnreadableError as error:
+            self.seen.rejected = f"sent a request that cannot be read: {error}"
+            await self._refuse(request, endpoint, answer, 400, str(error))
+        return None
+
+    async def _scripted(self, script: Script, request: Request, endpoint: Endpoint, answer: Answer) -> None:
+        dialect, exchange = endpoint.dialect, open_exchange(request)
+        prompt = dialect.read_prompt(request.url, request.headers, request.body, self._held)
+        if self.rules is not None and (why := invalid_markers(prompt, self.rules.require(prompt.model))):
+            self.seen.rejected = f"sent a request that the provider would reject: {why}"
+            return await self._refuse(request, endpoint, answer, 400, why)
+        cue = script.cue(prompt)
+        await self._direct(cue)
+        if cue.error is not None:
+            return await self._refuse(
+                request, endpoint, answer, cue.error, "the transcript fails this call", cue
+            )
+
+        output = _size(cue.reply, prompt.model)
+        usage = Usage(prompt.tokens, output=output)
+        attempts: list[Exchange] = []
+        try:
+            if self.provider is None:
+                await self._pause(cue)
+                exchange.status, exchange.simulated = 200, True
+                exchange.duration_s = time.time() - (exchange.started or 0)
+                attempts.append(exchange)
+            else:
+                edits = replace(self.isolation.edits(), probe=True, ask_usage=True)
+                done = await self.provider.forward(
+                    request, endpoint, self._held, edits, None, attempts.append
+                )
+                if not self._went_well(done, prompt):
+                    return await self._pass_error(done, endpoint, answer)
+                usage = replace(done.usage or usage, output=output, reasoning=0, passes=())
+
+            content_type, body = dialect.write_reply(prompt, cue.reply, self._as_directed(usage, cue, prompt))
+            dialect.remember(request.url, request.body, body, self._held)
+            if self.provider is None:
+                exchange.response_headers, exchange.response_body = {"content-type": content_type}, body
+            else:
+                attempts[-1].scripted_body = body
+            attempts[-1].scripted_output_tokens = output
+        finally:
+            for attempt in attempts:
+                self._keep(attempt, cue)
+        if prompt.stream and _hides_usage(endpoint, request):
+            body = drop_usage_chunk(body)
+        return await answer.whole(200, {"content-type": content_type}, body)
+
+    async def _live(
+        self, provider: PaidProvider, request: Request, endpoint: Endpoint, answer: Answer
+    ) -> None:
+        edits = replace(self.isolation.edits(), ask_usage=True)
+        filtered = WithoutUsageChunk(answer) if _hides_usage(endpoint, request) else answer
+        done = await provider.forward(request, endpoint, self._held, edits, filtered, self._keep)
+        self._went_well(done, None)
+        if done.exchange.status == 200:
+            endpoint.dialect.remember(request.url, request.body, done.exchange.response_body, self._held)
+        else:
+            await self._pass_error(done, endpoint, answer)
+
+    async def _local(self, request: Request, endpoint: Endpoint, answer: Answer) -> None:
+        self._objects += 1
+        exchange = open_exchange(request)
+        tag = self.script.marks.tag if self.script else ""
+        exchange.status, exchange.response_body = answer_locally(
+            endpoint, request.url, request.body, self._held, f"ce{tag}o{self._objects:04d}"
+        )
+        exchange.response_headers, exchange.simulated = JSON, True
+        self._keep(exchange)
+        await answer.whole(exchange.status, JSON, exchange.response_body)
+
+    async def _recorded_result(self, request: Request, answer: Answer) -> None:
+        try:
+            call = msgspec.json.decode(request.body, type=_ToolCall)
+        except msgspec.DecodeError as error:
+            return await answer.whole(400, {}, f"{error}\n".encode())
+        if self.script is None:
+            return await answer.whole(204, {}, b"")
+        result = self.script.recorded_result(call.name, call.arguments)
+        if result is None:  # Never 204: the agent would run for real a tool that must not run twice.
+            return await answer.whole(404, {}, b"the transcript has no result for this call\n")
+        return await answer.whole(200, {"content-type": "text/plain; charset=utf-8"}, result.encode())
+
+    def _went_well(self, done: Forwarded, prompt: Prompt | None) -> bool:
+        self.seen.not_the_agents_s += done.lost_s
+        if done.fault is None:
+            self.isolation.answered(side_call=prompt is not None and not prompt.tools)
+        elif done.fault == "invalid_request":
+            self.seen.rejected = f"sent a request that the provider rejected (HTTP {done.exchange.status})"
+        else:
+            self.seen.trouble = done.fault
+        return done.fault is None
+
+    async def _pass_error(self, done: Forwarded, endpoint: Endpoint, answer: Answer) -> None:
+        if done.exchange.status in (0, 200):
+            await answer.whole(
+                502, JSON, endpoint.dialect.write_error(502, "no whole reply from the provider")
+            )
+        else:
+            await answer.whole(done.exchange.status, done.headers, done.exchange.response_body)
+
+    async def _refuse(
+        self,
+        request: Request,
+        endpoint: Endpoint,
+        answer: Answer,
+        status: int,
+        why: str,
+        cue: Cue | None = None,
+    ) -> None:
+        exchange = open_exchange(request)
+        exchange.status, exchange.refused, exchange.response_headers = status, True, JSON
+        exchange.response_body = endpoint.dialect.write_error(status, f"cacheeval: {why}")
+        self._keep(exchange, cue)
+        await answer.whole(status, {**JSON, "retry-after-ms": "1"}, exchange.response_body)
+
+    async def _direct(self, cue: Cue) -> None:
+        for direction in cue.directions:
+            if isinstance(direction, Wait):
+                self._waited_s += direction.seconds
+                if self.provider is not None:
+                    await asyncio.sleep(direction.seconds)
+                    self.seen.not_the_agents_s += direction.seconds
+            elif not isinstance(direction, Fill):
+                self.act(direction)
+
+    async def _pause(self, cue: Cue) -> None:
+        if cue.step and self._pauses:
+            self._pauses -= 1
+            await asyncio.sleep(_PROBE_PAUSE_S)
+        elif cue.event == "fork":
+            await asyncio.sleep(_FORK_PAUSE_S)
+
+    def _as_directed(self, usage: Usage, cue: Cue, prompt: Prompt) -> Usage:
+        for direction in cue.directions:
+            if isinstance(direction, Fill):
+                window = self.context_window(prompt.model) or _USUAL_WINDOW
+                return replace(usage, total=max(usage.total, int(direction.share * window)))
+        return usage
+
+    def _keep(self, exchange: Exchange, cue: Cue | None = None) -> None:
+        exchange.process, exchange.waited_s = max(self._process, 0), self._waited_s
+        if cue is not None:
+            exchange.step, exchange.event = cue.step, cue.event
+        if self._resuming and exchange.status == 200 and (cue is None or cue.step):
+            exchange.event, self._resuming = "resume", False
+        self.record(exchange)
+
+
+class _ToolCall(msgspec.Struct):
+    name: str
+    arguments: object
+
+
+def _hides_usage(endpoint: Endpoint, request: Request) -> bool:
+    return endpoint.dialect.name == "openai-chat" and not wants_usage(request.body)
+
+
+def _size(reply: Reply, model: str) -> int:
+    calls = "".join(call.name + msgspec.json.encode(call.arguments).decode() for call in reply.calls)
+    return max(1, estimate_tokens(reply.thinking + reply.text + calls, model))

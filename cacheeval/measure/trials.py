@@ -1,0 +1,117 @@
+"""One trial's calls, through a cache model of their own, to figures."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.exchange import Call
+from cacheeval.core.figures import State, Tally
+from cacheeval.core.findings import BlockSpan, Break, Reuse
+from cacheeval.core.prompt import Prompt
+from cacheeval.core.report import CallRow
+from cacheeval.core.usage import Usage
+from cacheeval.diagnose import Diagnoser
+from cacheeval.measure.metrics import count_call
+from cacheeval.pricing import PriceBook
+
+_MOST_SPANS = 8
+_TEMPLATE_TOKENS = 64
+"""A chat template's opening is shared by every request, however isolated."""
+
+
+class Prediction(Struct, frozen=True):
+    predicted: Usage
+    measured: Usage
+
+
+class Measured(Struct, frozen=True):
+    by_model: dict[str, Tally]
+    rows: tuple[CallRow, ...]
+    breaks: tuple[Break, ...]
+    observed: State | None
+    """Whether its first call read anything, which only an earlier trial can have written."""
+    predictions: tuple[Prediction, ...]
+    tool_errors: int
+    compacted: bool
+
+
+def measure(
+    calls: Sequence[Call], priming: Iterable[Call], rules: RuleBook, prices: PriceBook, *, simulated: bool
+) -> Measured:
+    """When `simulated`, each call's usage holds only its output, and the cache model supplies the input."""
+    diagnoser = Diagnoser(rules, prices)
+    for call in priming:
+        diagnoser.observe(replace(call, usage=None) if simulated else call)
+    diagnoser.finish()
+
+    by_model: defaultdict[str, Tally] = defaultdict(Tally)
+    rows, breaks, predictions = [], list[Break](), []
+    observed: State | None = None
+    for call in calls:
+        reuse = diagnoser.observe(replace(call, usage=None) if simulated else call)
+        usage = call.usage
+        if simulated:
+            if usage is not None and call.creates_object is None:
+                usage = reuse.predicted and replace(reuse.predicted, output=usage.output)
+        elif usage is not None and usage.read is not None and reuse.predicted is not None:
+            predictions.append(Prediction(reuse.predicted, usage))
+        call = replace(
+            call, usage=usage, cost=usage and prices.cost(call.model, usage, provider=call.provider)
+        )
+        if observed is None and usage is not None and usage.read is not None:
+            observed = "warm" if usage.read > _TEMPLATE_TOKENS else "cold"
+        count_call(by_model[call.model], call, reuse)
+        rows.append(call_row(call, reuse))
+        breaks += reuse.breaks
+    return Measured(
+        dict(by_model),
+        tuple(rows),
+        (*breaks, *diagnoser.finish()),
+        observed,
+        tuple(predictions),
+        tool_errors=sum(map(_calls_to_unoffered_tools, calls)),
+        compacted=any(call.event == "compaction" for call in calls),
+    )
+
+
+def call_row(call: Call, reuse: Reuse) -> CallRow:
+    usage, first = call.usage, next(iter(reuse.breaks), None)
+    return CallRow(
+        model=call.model,
+        step=call.step,
+        status=call.status,
+        input_tokens=usage.total if usage else None,
+        read_tokens=usage.read if usage else None,
+        write_tokens=usage.written if usage and usage.read is not None else None,
+        output_tokens=usage.output if usage else None,
+        lost_tokens=reuse.lost_tokens,
+        cost_usd=call.cost.usd if call.cost else None,
+        ttft_ms=None if call.ttft_s is None else call.ttft_s * 1000,
+        cause=first.cause if first else None,
+        where=first.where if first else None,
+        blocks=prompt_map(call.prompt) if call.prompt else (),
+    )
+
+
+def prompt_map(prompt: Prompt) -> tuple[BlockSpan, ...]:
+    """The tools as one span, and each other section in a few."""
+    spans = []
+    for section, members in groupby(prompt.blocks, lambda block: block.section):
+        blocks = list(members)
+        size = len(blocks) if section == "tools" else -(-len(blocks) // _MOST_SPANS)
+        for start in range(0, len(blocks), size):
+            run = blocks[start : start + size]
+            path = run[0].path if len(run) == 1 else f"{run[0].path} to {run[-1].path}"
+            spans.append(BlockSpan(section, path, sum(block.tokens for block in run)))
+    return tuple(spans)
+
+
+def _calls_to_unoffered_tools(call: Call) -> int:
+    if call.reply is None or call.prompt is None or call.prompt.partial:
+        return 0
+    offered = {tool.name for tool in call.prompt.tools}
+    return sum(made.name not in offered for made in call.reply.calls)

@@ -1,0 +1,70 @@
+"""The sentences of a report that say how its figures were made, and what they leave out."""
+
+from collections.abc import Iterator, Sequence
+
+accuracy_note = str  # TODO
+from cacheeval.gateway.cold import cold_method
+from cacheeval.measure.clock import PACE_S
+from cacheeval.runner.evidence import Evidence, Sample
+
+
+def scenarios(evidence: Evidence, samples: Sequence[Sample]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Those that the run exercised, and a reason for each of the others."""
+    if evidence.plan.mode == "live":
+        return (), {}
+    skipped = dict(evidence.plan.left_out)
+    for name, failure in evidence.beyond_the_agent().items():
+        skipped |= dict.fromkeys(evidence.tasks[name].scenarios, f"in {name}, the agent {failure}")
+    exercised: set[str] = {scenario for s in samples for scenario in evidence.tasks[s.trial.task].scenarios}
+    if "compaction" in exercised and not any(sample.measured.compacted for sample in samples):
+        exercised.remove("compaction")
+        skipped["compaction"] = "the agent did not compact when told that its context was nearly full"
+    if any(sample.state == "warm" for sample in samples):
+        exercised.add("second-conversation")
+    return tuple(sorted(exercised)), {
+        name: why for name, why in sorted(skipped.items()) if name not in exercised
+    }
+
+
+def warnings(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[str]:
+    measured = evidence.having("measured")
+    if spoilt := {(trial.pair, trial.attempt) for trial in measured if trial.trouble}:
+        yield f"Provider faults spoilt {_some(len(spoilt), 'pair')}; both trials of each were dropped."
+    if contaminated := {s.trial.pair for s in samples if s.figures.contaminated}:
+        yield (
+            f"{_some(len(contaminated), 'pair')} planned cold read an earlier trial's entries, "
+            "and left the cold figures."
+        )
+    if evidence.plan.first_pairs < len(evidence.tasks) and len(ran := {t.task for t in measured}) < len(
+        evidence.tasks
+    ):
+        yield f"Only {len(ran)} of the {len(evidence.tasks)} tasks ran."
+
+
+def method(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[str]:
+    plan = evidence.plan
+    if evidence.simulated:
+        yield (
+            f"Each task ran with scripted replies, {PACE_S:.0f} s apart on the cache's clock. "
+            "Cold and warm figures are that one execution through an empty and a primed cache model."
+        )
+        models = sorted({model for sample in samples for model in sample.measured.by_model})
+        families = (family for model in models if (family := evidence.rules.find(model)))
+        yield from dict.fromkeys(map(accuracy_note, families))
+    else:
+        yield f"Old and new alternated in a balanced order (seed {plan.seed}), and warm trials were primed."
+        cold = cold_method(plan.suite.provider)
+        if cold == "nonce":
+            yield "Cold trials alone had a nonce at the front of their prefix; a suite can turn that off."
+        elif cold:
+            yield f"Cold trials were isolated with the request field {cold}."
+        else:
+            yield "No cold trials ran: the suite turns the nonce off, and this host cannot isolate a trial."
+    if plan.mode == "replay":
+        yield "The provider's replies were cut short and discarded, so cost prices the transcript's output."
+    if not plan.confined:
+        yield "The agent ran without a sandbox, since bubblewrap was not available."
+
+
+def _some(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,42 @@
+"""Plays a stored run to its end, and stops it cleanly on a signal."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import uvloop
+
+from cacheeval.runner.conduct import Watcher, conduct
+from cacheeval.runner.judge import Judge
+from cacheeval.store.runs import End
+
+_T = TypeVar("_T")
+
+
+def execute(judge: Judge, watcher: Watcher, jobs: int | None = None) -> End:
+    run = judge.evidence.run
+    with run.exclusively():
+        run.mark_end(None)
+        end = run_until_signalled(conduct(judge, watcher, jobs))
+        run.mark_end(end)
+    return end
+
+
+def run_until_signalled(work: Coroutine[Any, Any, _T]) -> _T:
+    """Ctrl-C, and the signals with which CI cancels a job, unwind `work` and raise KeyboardInterrupt."""
+
+    async def guarded() -> _T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task is not None
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
+                    loop.add_signal_handler(number, task.cancel)
+        return await work
+
+    with suppress(asyncio.CancelledError):
+        return uvloop.run(guarded())
+    raise KeyboardInterrupt

@@ -1,0 +1,91 @@
+"""Pairs, played side by side. A lane keeps its own workspace and warms the cache for its own trials."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+
+from cacheeval.core.figures import Side
+from cacheeval.core.transcript import Task
+from cacheeval.core.trial import Role, Trial
+from cacheeval.runner.cell import Cell
+from cacheeval.runner.schedule import Pair
+from cacheeval.runner.trial import Stage, new_tag, play
+
+ATTEMPTS_PER_PAIR = 3
+_SPOILT_IN_A_ROW = 6
+_STILL_WARM_S = 200.0
+"""Well inside the shortest cache lifetime, five minutes."""
+
+
+class OutageError(Exception):
+    """The provider spoils every trial, so going on would only spend."""
+
+
+class Lanes:
+    def __init__(
+        self, stage: Stage, cells: Sequence[Cell], done: Iterable[Trial], on_trial: Callable[[Trial], None]
+    ) -> None:
+        """`done` are the trials of an earlier sitting. Whatever they cached is taken to have expired."""
+        self._stage, self._cells, self._on_trial = stage, cells, on_trial
+        self._done = {(t.role, t.pair, t.attempt, t.side): t for t in done}
+        self._warmed: dict[tuple[Cell, Side], tuple[Trial, float]] = {}
+        self._spoilt = 0
+
+    async def play(self, pairs: Iterable[Pair], role: Role = "measured") -> None:
+        queue = deque(pairs)
+        if self._stage.provider is None or role == "probe":
+            # Nothing drifts without a provider, so a pair's trials need not wait for each other.
+            queue = deque(pair._replace(order=(side,)) for pair in queue for side in pair.order)
+
+        async def drain(cell: Cell) -> None:
+            while queue:
+                await self._pair(cell, queue.popleft(), role)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for cell in self._cells:
+                    group.create_task(drain(cell))
+        except ExceptionGroup as failed:
+            raise failed.exceptions[0] from None
+
+    async def _pair(self, cell: Cell, pair: Pair, role: Role) -> None:
+        """A fault that reaches either agent spoils both trials, whether or not the agent got over it."""
+        for attempt in range(ATTEMPTS_PER_PAIR):
+            for side in pair.order:
+                key = (role, pair.number, attempt, side)
+                trial = self._done.get(key) or await self._trial(cell, pair, key)
+                if trial.trouble:
+                    break
+            else:
+                return
+
+    async def _trial(self, cell: Cell, pair: Pair, key: tuple[Role, int, int, Side]) -> Trial:
+        role, number, attempt, side = key
+        primer = await self._primer(cell, pair.task, side) if pair.state == "warm" else None
+        planned = Trial(
+            new_tag(), side, pair.task.name, role, number, attempt, pair.state, primer and primer.tag
+        )
+        trial = self._done[key] = await self._play(cell, pair.task, planned)
+        if primer is not None and not trial.trouble and trial.calls:
+            self._warmed[cell, side] = trial, time.time()
+        return trial
+
+    async def _primer(self, cell: Cell, task: Task, side: Side) -> Trial:
+        """This lane's latest trial of the version that left its prefix cached, run now if there is none."""
+        latest, ended = self._warmed.get((cell, side), (None, 0.0))
+        if time.time() - ended > _STILL_WARM_S:
+            latest = None
+        while latest is None or latest.trouble:
+            others = (other for other in self._stage.run.plan.suite.tasks if other.name != task.name)
+            other = min(others, key=lambda each: (bool(each.scenarios), len(each.steps)), default=task)
+            latest = await self._play(cell, other, Trial(new_tag(), side, other.name, "priming"))
+        return latest
+
+    async def _play(self, cell: Cell, task: Task, planned: Trial) -> Trial:
+        trial = await play(self._stage, cell, task, planned)
+        self._on_trial(trial)
+        self._spoilt = self._spoilt + 1 if trial.trouble else 0
+        if self._spoilt >= _SPOILT_IN_A_ROW:
+            raise OutageError(trial.trouble)
+        return trial

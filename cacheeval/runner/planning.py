@@ -1,0 +1,160 @@
+"""From options to a stored run, new or reopened. What can be refused is, before any trial."""
+
+import hashlib
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.errors import InputError
+from cacheeval.core.figures import Mode, Side
+from cacheeval.gate.baseline import Baseline, mismatches, write_baseline
+from cacheeval.runner.baselines import BASELINE, find_baseline, is_about, rerunnable
+from cacheeval.runner.cell import confinement_works
+from cacheeval.runner.checkout import prepare
+from cacheeval.runner.git import ask
+from cacheeval.runner.judge import Judge
+from cacheeval.runner.options import Options
+from cacheeval.runner.selection import select_tasks
+from cacheeval.store.private import private_folder
+from cacheeval.store.runs import PRIVATE, Plan, StoredRun
+from cacheeval.suite.digest import suite_digest
+from cacheeval.suite.load import load_prices, load_suite, resolve_version
+from cacheeval.suite.model import Suite, Version
+
+_PAID_PAIRS: dict[Mode, tuple[int, int]] = {"replay": (24, 96), "live": (36, 288)}
+_SIMULATED_LOOKS = 8
+"""How many times over `simulate` may run its tasks, for an agent that is random itself."""
+
+
+def start_run(
+    options: Options, cwd: Path, say: Callable[[str], None], *, for_baseline: bool = False
+) -> StoredRun:
+    suite, mode = options.applied_to(load_suite(options.suite, cwd)), options.mode
+    confined = confinement_works()
+    if mode == "live" and not (confined or suite.sandbox.unconfined):
+        raise InputError(
+            "live mode runs commands that a model writes, and bubblewrap is not available to confine them. "
+            "Install it, or give --unconfined to let them run with your own access"
+        )
+    RuleBook(suite.cache_rules, host=suite.provider.host)
+    if mode == "simulate" and options.upstream:
+        say("simulate calls no provider, so --upstream is not used; --mode replay would use it.")
+
+    def prepared(version: Version) -> Version:
+        if version.setup or version.ref:
+            say(f"Preparing {version.name}")
+        return prepare(version, private_folder(cwd / PRIVATE), key_env=suite.provider.key_env)
+
+    versions, baseline = _versions(options, suite, cwd, prepared, for_baseline)
+    tasks, left_out = select_tasks(suite, options.tasks, mode, versions.values())
+    suite = replace(suite, tasks=tasks)
+    digests = suite_digest(suite) if baseline or for_baseline else {}
+    if baseline and "old" not in versions and (stale := mismatches(baseline, mode=mode, tasks=digests)):
+        raise InputError(f"{' '.join(stale)} Make it again with `cacheeval baseline`, or give --old")
+
+    first, most = _pair_counts(options, len(tasks), for_baseline)
+    now = datetime.now(UTC)
+    plan = Plan(
+        id=f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}{secrets.token_hex(1)}",
+        created=now,
+        price_date=now.date(),
+        mode=mode,
+        suite=suite,
+        versions={side: prepared(version) for side, version in versions.items()},
+        first_pairs=first,
+        max_pairs=most,
+        seed=options.seed,
+        confined=confined,
+        command=options.as_command(),
+        left_out=left_out,
+        task_digests=digests,
+        trees={side: _tree(version) for side, version in versions.items()},
+        for_baseline=for_baseline,
+        threshold_options=options.thresholds,
+        price_options=load_prices(options.prices) if options.prices else {},
+    )
+    run = StoredRun.create(cwd, plan)
+    if baseline is not None:
+        write_baseline(baseline, run.baseline_file)
+    return run
+
+
+def _versions(
+    options: Options, suite: Suite, cwd: Path, prepared: Callable[[Version], Version], for_baseline: bool
+) -> tuple[dict[Side, Version], Baseline | None]:
+    """The versions to run, and the baseline that stands in for the old one or guards against drift."""
+    old_spec = options.old or suite.old
+    new_spec = options.new or suite.new or (old_spec if for_baseline else None)
+    if new_spec is None:
+        names = f" The suite has {', '.join(suite.versions)}." if suite.versions else ""
+        option = "--version" if for_baseline else "--new"
+        raise InputError(
+            f"say which agent to run, with {option} or `new` in suite.yaml.{names}", suite.folder
+        )
+    new = resolve_version(new_spec, suite, cwd)
+    if for_baseline:
+        return {"new": new}, None
+
+    baseline = find_baseline(cwd, suite, options.mode)
+    if old_spec is not None and (old_spec != BASELINE or BASELINE in suite.versions):
+        old = resolve_version(old_spec, suite, cwd, like=new)
+        return {"old": old, "new": new}, baseline if baseline and is_about(baseline, old, new) else None
+    if options.mode != "simulate" and (named := baseline or find_baseline(cwd, suite, "simulate")):
+        with suppress(InputError):  # Its commit is out of reach here, so its stored figures must do.
+            if old_code := rerunnable(named, suite, new):
+                return {"old": prepared(old_code), "new": new}, None
+    if baseline is None:
+        raise InputError(
+            f"there is no old version, and no {options.mode} baseline of {suite.name} to stand in for one. "
+            f"Give --old (git:main, say), or run `cacheeval baseline --mode {options.mode}`"
+        )
+    return {"new": new}, baseline
+
+
+def _pair_counts(options: Options, tasks: int, for_baseline: bool) -> tuple[int, int]:
+    # A simulated baseline runs each task twice, to see whether the agent is random.
+    usual, most = _PAID_PAIRS.get(options.mode, (tasks * (1 + for_baseline), tasks * _SIMULATED_LOOKS))
+    first = options.pairs or min(max(usual, tasks), options.max_pairs or max(usual, tasks))
+    return first, first if for_baseline else options.max_pairs or max(most, first)
+
+
+def _tree(version: Version) -> str:
+    """Tracked files only: a run leaves reports and bytecode behind."""
+    if version.ref or not version.root or not Path(version.root).is_dir():
+        return ""
+    root = Path(version.root)
+    state = (ask(root, "rev-parse", "HEAD:./"), ask(root, "diff", "HEAD", "--", "."))
+    return hashlib.sha256(repr(state).encode()).hexdigest()
+
+
+def reopen_run(name: str | None, options: Options, cwd: Path) -> StoredRun:
+    run = StoredRun.find(cwd, name)
+    plan = run.plan
+    for side, version in plan.versions.items():
+        if plan.trees.get(side) and _tree(version) != plan.trees[side]:
+            raise InputError(f"the code of {version.name} has changed since this run began; start a new run")
+    if plan.confined and not confinement_works():
+        raise InputError("this run began in a sandbox, and bubblewrap is no longer available")
+    most = max(plan.first_pairs, options.max_pairs or plan.max_pairs)
+    run.replan(replace(plan, suite=options.applied_to(plan.suite), max_pairs=most))
+    return run
+
+
+def rejudge(name: str | None, options: Options, cwd: Path, *, suite_name: str | None = None) -> Judge:
+    """The run under today's thresholds, prices and rules, or under its own if its suite has gone."""
+    run = StoredRun.find(cwd, name, suite=suite_name)
+    suite = run.plan.suite
+    if run.plan.for_baseline:
+        raise InputError("this run made a baseline, so there is nothing to judge; name another", run.folder)
+    if (Path(suite.folder) / "suite.yaml").exists():
+        now = load_suite(suite.folder, cwd, with_tasks=False)
+        suite = replace(suite, thresholds=now.thresholds, prices=now.prices, cache_rules=now.cache_rules)
+        # The run's own options still hold, unless these replace them.
+        suite = Options(thresholds=run.plan.threshold_options).applied_to(suite)
+        suite = replace(suite, prices=run.plan.price_options | suite.prices | run.plan.price_options)
+    return Judge(run, cwd, options.applied_to(suite))

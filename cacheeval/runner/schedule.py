@@ -1,0 +1,44 @@
+"""Which task, cache state and order each pair gets. The same seed gives the same schedule."""
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import NamedTuple
+
+from cacheeval.core.figures import Side, State
+from cacheeval.core.transcript import Task
+
+
+class Pair(NamedTuple):
+    number: int
+    task: Task
+    state: State | None
+    """None in `simulate`, where one execution gives both."""
+    order: tuple[Side, ...]
+
+
+def schedule(
+    tasks: Sequence[Task], sides: Sequence[Side], states: Sequence[State | None], seed: int, pairs: int
+) -> list[Pair]:
+    """Every task comes once a round and changes state from round to round.
+
+    Within a state, old goes first in one of each two pairs, so provider drift favours neither version.
+    """
+    rng = random.Random(seed)
+    orders = {state: _balanced(tuple(sides), rng) for state in states}
+    slots = islice(_rounds(tasks, states, rng), pairs)
+    return [Pair(number, task, state, next(orders[state])) for number, (task, state) in enumerate(slots)]
+
+
+def _rounds(
+    tasks: Sequence[Task], states: Sequence[State | None], rng: random.Random
+) -> Iterator[tuple[Task, State | None]]:
+    for _ in count():
+        shuffled = rng.sample(list(tasks), len(tasks)) if len(states) > 1 else tasks
+        for shift in range(len(states)):
+            yield from ((task, states[(n + shift) % len(states)]) for n, task in enumerate(shuffled))
+
+
+def _balanced(sides: tuple[Side, ...], rng: random.Random) -> Iterator[tuple[Side, ...]]:
+    while True:
+        yield from rng.sample([sides, sides[::-1]], 2)

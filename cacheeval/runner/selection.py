@@ -1,0 +1,58 @@
+"""Which of a suite's tasks a run uses, and why it leaves the others out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from cacheeval.core.errors import InputError
+from cacheeval.core.figures import Mode
+from cacheeval.core.transcript import SCENARIO, Interject, Task, User
+from cacheeval.suite.document import shown, suggestion
+from cacheeval.suite.model import Suite, Version
+
+
+def select_tasks(
+    suite: Suite, names: Sequence[str], mode: Mode, versions: Iterable[Version]
+) -> tuple[tuple[Task, ...], dict[str, str]]:
+    """The tasks to run, and a reason for each scenario that none of them exercises."""
+    known = [task.name for task in suite.tasks]
+    for name in names:
+        if not any(fnmatchcase(each, name) for each in known):
+            raise InputError(f"--task: {suite.name} has no task {shown(name)}{suggestion(name, known)}")
+    versions = list(versions)
+    chosen, reasons = [], {}
+    for task in suite.tasks:
+        named = any(fnmatchcase(task.name, name) for name in names)
+        if names and not named:
+            continue
+        lack = next((lack for version in versions for lack in _lacks(task, version, mode)), None)
+        if lack and (named or task.type != SCENARIO):
+            raise InputError(f"task {task.name} cannot run: {lack}")
+        if task.type == SCENARIO and mode != "simulate" and not named:
+            lack = lack or "paid runs include scenario tasks only when --task names them"
+        if lack:
+            reasons |= dict.fromkeys(task.scenarios, lack)
+        else:
+            chosen.append(task)
+    if not chosen:
+        raise InputError(f"{suite.name} has no task that can run in {mode} mode with these versions")
+    exercised = {scenario for task in chosen for scenario in task.scenarios}
+    # Ordinary tasks come first, so that a short run is made of them.
+    ordered = sorted(chosen, key=lambda task: task.type == SCENARIO)
+    return tuple(ordered), {name: why for name, why in reasons.items() if name not in exercised}
+
+
+def _lacks(task: Task, version: Version, mode: Mode) -> Iterator[str]:
+    if not task.steps and mode != "live":
+        yield "it has no `steps`, which only --mode live does without"
+    for step in task.steps:
+        if isinstance(step, User) and step.via not in version.commands:
+            yield f"version {version.name} has no `{step.via}` under `commands`"
+        elif isinstance(step, Interject) and "{inbox}" not in " ".join(
+            [version.command, *version.env.values()]
+        ):
+            yield f"version {version.name} reads no {{inbox}} file"
+
+
+def probe_task(tasks: Sequence[Task]) -> Task:
+    """A plain task with enough steps to show a clock ticking."""
+    return min(tasks, key=lambda task: (task.type == SCENARIO, len(task.steps) < 3, bool(task.scenarios)))

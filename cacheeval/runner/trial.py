@@ -1,0 +1,155 @@
+"""One version doing one task once."""
+
+import asyncio
+import secrets
+import socket
+import time
+from contextlib import AbstractAsyncContextManager, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.transcript import Change, Interject, Task, User, Wait
+from cacheeval.core.trial import Trial
+from cacheeval.gateway.cold import Isolation, cold_method
+from cacheeval.gateway.marks import TAG_DIGITS, Marks
+from cacheeval.gateway.provider import PaidProvider
+from cacheeval.gateway.script import Script
+from cacheeval.gateway.server import serving
+from cacheeval.gateway.trial import TrialGateway
+from cacheeval.pricing import PriceBook
+from cacheeval.runner.cell import Cell, Exit
+from cacheeval.store.runs import StoredRun
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all of a run's trials share."""
+
+    run: StoredRun
+    rules: RuleBook
+    prices: PriceBook
+    provider: PaidProvider | None
+
+
+def new_tag() -> str:
+    """Of fixed length, so that it never moves a token count."""
+    return str(10 ** (TAG_DIGITS - 1) + secrets.randbelow(9 * 10 ** (TAG_DIGITS - 1)))
+
+
+async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
+    """Run and store the trial. Raises, storing only its exchanges, when the whole run must stop."""
+    plan = stage.run.plan
+    version, limits, probe = plan.versions[planned.side], plan.suite.limits, planned.role == "probe"
+    provider = None if probe else stage.provider
+    marks, key = Marks(planned.tag), f"sk-cacheeval-{secrets.token_hex(16)}"
+    scripted = probe or plan.mode != "live"
+    script = Script(task.steps, marks, version.tools, reasons=provider is None) if scripted else None
+
+    def act(direction: Change | Interject) -> None:
+        if isinstance(direction, Change):
+            cell.write(direction.path, direction.text)
+        else:
+            with cell.inbox.open("a", encoding="utf-8") as inbox:
+                inbox.write(direction.text + "\n")
+
+    def serve(listener: socket.socket) -> AbstractAsyncContextManager[None]:
+        return serving(listener, gateway.handle)
+
+    await asyncio.to_thread(cell.reset, task)
+    started, exits = time.time(), list[Exit]()
+    with closing(stage.run.recording(planned.tag)) as recording:
+        gateway = TrialGateway(
+            recording.append,
+            script,
+            provider,
+            rules=stage.rules if plan.mode == "simulate" else None,
+            isolation=Isolation(
+                cold_method(plan.suite.provider) if planned.state == "cold" else None, planned.tag
+            ),
+            key=key if provider is not None and (not plan.confined or plan.suite.sandbox.network) else None,
+            max_calls=limits.trial_calls,
+            probing=probe and plan.mode == "simulate",
+            act=act,
+            context_window=stage.prices.context_window,
+        )
+        sleeps = (
+            sum(step.seconds for step in task.steps if isinstance(step, Wait)) if provider and script else 0
+        )
+        env: dict[str, str] = {}
+        turns = _turns(task)
+        for first_step, turn in turns:
+            if first_step and plan.mode == "simulate":
+                # A clock read once per process must not show the same second again.
+                await asyncio.sleep(1 - exits[-1].seconds)
+            if turn.next_day:
+                env["TZ"] = _zone_on_another_day()
+            gateway.next_process()
+            prompt = (
+                script.begin_turn(first_step, turn.text) if script else marks.prompt(turn.text, (first_step,))
+            )
+            ended = await cell.run(
+                version,
+                version.commands[turn.via] if first_step else version.command,
+                prompt=prompt,
+                key=key,
+                serve=serve,
+                timeout=limits.trial_seconds + sleeps - sum(each.seconds for each in exits),
+                env=env,
+                image=turn.image,
+                stop=gateway.stop,
+            )
+            exits.append(ended)
+            if gateway.seen.error is not None:
+                raise gateway.seen.error
+            shortfall = script.shortfall() if script else ""
+            if failure := _failure(gateway, ended, shortfall):
+                break
+
+    seen = gateway.seen
+    trial = replace(
+        planned,
+        started=started,
+        time_s=max(0.0, sum(each.seconds for each in exits) - seen.not_the_agents_s),
+        calls=seen.calls,
+        finished=script is None or (not shortfall and len(exits) == len(turns)),
+        trouble=seen.trouble,
+        dialled=tuple(seen.dialled),
+        alias=cell.alias,
+        agent_cpu_s=sum(each.cpu_s for each in exits),
+    )
+    output = exits[-1].output
+    if not failure and task.check is not None and planned.role in ("measured", "repeat"):
+        checked = await cell.check(task, version, timeout=limits.trial_seconds)
+        failure, output = checked.failure and f"the check {checked.failure}", checked.output
+    if failure:
+        stage.run.log(planned.tag).write_bytes(output)
+    trial = replace(trial, failure=failure)
+    stage.run.add(trial)
+    return trial
+
+
+def _turns(task: Task) -> list[tuple[int, User]]:
+    """Each user turn, with the index of the step that follows it."""
+    later = [(index + 1, step) for index, step in enumerate(task.steps) if isinstance(step, User)]
+    return [(0, User(task.prompt)), *later]
+
+
+def _failure(gateway: TrialGateway, ended: Exit, shortfall: str) -> str:
+    """The most telling reason first. A rejected request that the agent got over is no failure."""
+    seen = gateway.seen
+    if not seen.calls:
+        how = "sent another key than the trial's dummy" if seen.strangers else "never reached the gateway"
+        dialled = f"it tried to reach {', '.join(seen.dialled)}" if seen.dialled else ""
+        return "; ".join(filter(None, (how, ended.failure and f"it {ended.failure}", dialled)))
+    if not (seen.failure or ended.failure or shortfall):
+        return ""
+    return seen.failure or seen.rejected or "; ".join(filter(None, (ended.failure, shortfall)))
+
+
+def _zone_on_another_day() -> str:
+    """These two zones are 26 hours apart, so one of them never has today's date."""
+    ahead = datetime.now(UTC) + timedelta(hours=14)
+    return "Etc/GMT-14" if ahead.date() != datetime.now().date() else "Etc/GMT+12"
