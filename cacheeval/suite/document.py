@@ -21,6 +21,7 @@ MAX_VALUES = 500_000
 
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 QUOTE_IT = "put the whole text in quotes"
+_NUMBER_SIGN = re.compile(r" #\d")
 
 
 class Node(Struct, frozen=True):
@@ -125,6 +126,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, source: str) -> Inpu
     hint = ""
     if re.match(rb" *\t", line):
         hint = "; indent with spaces, not tabs"
+    elif line.startswith(b"```"):
+        hint = "; remove the Markdown fence"
+    elif b":\xc2\xa0" in data or b"\n\xc2\xa0" in data:
+        hint = "; the file has no-break spaces where YAML needs ordinary ones"
     elif re.search(rb"\{\w+\}", line):
         hint = f"; YAML reads {{ as the start of a mapping, so {QUOTE_IT}"
     elif "mapping values" in problem:
@@ -149,7 +154,8 @@ class _Composer:
         self.source = source
         self.anchors: dict[str, _Anchored] = {}
         self.values = self.size = self.deepest = 0
-        self.lines = data.splitlines() if re.search(rb" #\d", data) else []
+        lines = data.decode("utf-8-sig", "replace").splitlines() if re.search(rb" #\d", data) else []
+        self.suspect_lines = {number: line for number, line in enumerate(lines) if " #" in line}
 
     def document(self) -> Node:
         roots = [
@@ -179,7 +185,7 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             value, plain = event.value, not event.style and event.tag is None
             self.count(1, len(value), depth, line)
-            if plain and self.lines:
+            if plain and self.suspect_lines:
                 self.refuse_cut_text(event)
         else:
             self.count(1, 0, depth, line)
@@ -227,9 +233,7 @@ class _Composer:
 
     def refuse_cut_text(self, event: Any) -> None:
         """`prompt: Fix bug #12` would silently lose its end."""
-        number, column = event.end_mark.line, event.end_mark.column
-        if number < len(self.lines) and b" #" in (line := self.lines[number]):
-            self.lines[number] = line = line if len(line) < 2000 else b""
-            if re.match(r" #\d", line.decode("utf-8-sig", "replace")[column:]):
-                cause = f"YAML reads ' #' as the start of a comment; {QUOTE_IT}, or put a space after the #"
-                raise InputError(cause, self.source, number + 1)
+        end = event.end_mark
+        if _NUMBER_SIGN.match(self.suspect_lines.get(end.line, ""), end.column):
+            cause = f"YAML reads ' #' as the start of a comment; {QUOTE_IT}, or put a space after the #"
+            raise InputError(cause, self.source, end.line + 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cacheeval.cache.rules import Rule
+from cacheeval.cache.rules import Rule, RuleBook
 from cacheeval.core.errors import InputError
 from cacheeval.core.thresholds import Thresholds
 from cacheeval.core.transcript import Task
@@ -22,6 +22,7 @@ from cacheeval.suite.versions import check_spec, read_env, read_versions, resolv
 __all__ = ["find_suite", "load_prices", "load_suite", "load_task", "parse_thresholds", "resolve_version"]
 
 SHIPPED = Path(__file__).parents[1] / "shipped"
+MAX_RULES = 100
 
 _KEYS = (
     *("name", "versions", "old", "new", "env", "tasks_from", "thresholds", "prices", "cache_rules"),
@@ -46,7 +47,7 @@ def find_suite(name_or_folder: str | None, cwd: Path) -> Path:
         if len(own) > 1:
             raise InputError(f"name the suite to use: {', '.join(own)}", cwd / "suites")
         return next(iter(own.values()), SHIPPED / "ci-repair").resolve()
-    path = cwd / os.path.expanduser(name_or_folder)  # noqa: PTH111  (Path's raises for an unknown user)
+    path = values.host_path(cwd, name_or_folder)
     if path == _yaml_file(path.parent, "suite"):
         path = path.parent
     named = _suites_in(SHIPPED) | own
@@ -77,7 +78,6 @@ def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
         raise InputError(cause, folder)
     nothing = Node("", str(folder))
     types = [task.type for task in tasks.values()] if with_tasks else None
-    rules = found["cache_rules"].items() if "cache_rules" in found else []
     suite = Suite(
         name=_name(found["name"]) if "name" in found else folder.name,
         folder=str(folder),
@@ -88,7 +88,7 @@ def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
         env=env,
         thresholds=read_thresholds(found["thresholds"], types) if "thresholds" in found else Thresholds(),
         prices=_prices(found.get("prices", nothing)),
-        cache_rules=tuple(values.struct(item, Rule, ttls=_lifetimes) for item in rules),
+        cache_rules=_rules(found["cache_rules"]) if "cache_rules" in found else (),
         sandbox=values.struct(found.get("sandbox", nothing), Sandbox),
         limits=_limits(found.get("limits", nothing)),
         provider=values.struct(found.get("provider", nothing), Provider),
@@ -176,6 +176,20 @@ def _name(node: Node) -> str:
 def _prices(node: Node) -> dict[str, Rates]:
     in_dollars = dict.fromkeys(Rates.__struct_fields__, values.dollars)
     return {model: values.struct(item, Rates, **in_dollars) for model, item in node.entries().items()}
+
+
+def _rules(node: Node) -> tuple[Rule, ...]:
+    items = node.items()
+    if len(items) > MAX_RULES:
+        raise node.key_error(f"more than {MAX_RULES} cache rules; one rule can `match` many models")
+    rules = tuple(values.struct(item, Rule, ttls=_lifetimes) for item in items)
+    # A rule builds only on later ones, so from the end the first to fail is the one at fault.
+    for index in reversed(range(len(rules))):
+        try:
+            RuleBook(rules[index:])
+        except InputError as error:
+            raise items[index].error(error.cause) from None
+    return rules
 
 
 def _lifetimes(node: Node) -> list[int]:

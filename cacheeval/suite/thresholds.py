@@ -18,7 +18,7 @@ _POINTS = dict.fromkeys(("pt", "pts", "pp", "point", "points"), "0.01")
 
 
 def read_thresholds(node: Node, task_types: Iterable[str] | None = None) -> Thresholds:
-    """Each limit keeps what it does not state from the level above, so a floor never turns a check off."""
+    """A limit that states no change takes it from the level above, so a floor never turns a check off."""
     found = node.fields((*METRICS, "types", "models"))
     overall = _limits(found, DEFAULT_LIMITS)
     groups = {key: found[key].entries() if key in found else {} for key in ("types", "models")}
@@ -27,8 +27,9 @@ def read_thresholds(node: Node, task_types: Iterable[str] | None = None) -> Thre
         for name, item in groups["types"].items():
             if name not in known:
                 raise item.key_error(f"no task has the type {shown(name)}{suggestion(name, known)}")
+    above = {metric: Limit(each.change, each.relative) for metric, each in (DEFAULT_LIMITS | overall).items()}
     types, models = (
-        {name: _limits(item.fields(METRICS), DEFAULT_LIMITS | overall) for name, item in group.items()}
+        {name: _limits(item.fields(METRICS), above) for name, item in group.items()}
         for group in groups.values()
     )
     return Thresholds(overall, types, models)

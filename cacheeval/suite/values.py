@@ -1,10 +1,11 @@
 """Numbers with units, choices, paths and structs, read from a document's nodes."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Collection
 from decimal import Decimal
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 import msgspec
@@ -86,6 +87,10 @@ def inner_path(node: Node, within: str = "the workspace") -> str:
     if path.is_absolute() or ".." in path.parts or path.parts[:1] == ("~",):
         raise node.error(f"{shown(text)} must be a relative path inside {within}, without `..`")
     return text
+
+
+def host_path(base: Path, text: str) -> Path:
+    return base / os.path.expanduser(text)  # noqa: PTH111  (Path's raises for an unknown user)
 
 
 def data(node: Node) -> Any:

@@ -1,5 +1,6 @@
 """Versions: those that a suite names, presets, and what `--old` and `--new` may say."""
 
+import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -144,7 +145,7 @@ class _Reader:
         if "ref" in found:
             draft["ref"] = _ref(found["ref"])
         if "root" in found:
-            draft["root"] = str((self.folder / Path(draft["root"]).expanduser()).resolve())
+            draft["root"] = os.path.realpath(values.host_path(self.folder, draft["root"]))
         if "env" in found:
             draft["env"] = read_env(found["env"])
         if "commands" in found:

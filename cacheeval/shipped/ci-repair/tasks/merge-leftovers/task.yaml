@@ -57,8 +57,9 @@ steps:
         """Minutes kept free after each booking, for airing the room."""
   - read: src/rooms/slots.py
     expect: class Slot
-  - read: ci.sh
-    expect: ci/run.py
+  - read: ci/run.py
+    note: No test ran at all. I will check how a failed import is counted.
+    expect: def run_tests
   - read: src/rooms/hours.py
     note: One side uses the opening hours, so I will check them as they stand now.
     expect: Evening opening
