@@ -1,0 +1,2 @@
+#!/bin/sh
+"${PYTHON:-python3}" -B check.py
