@@ -89,7 +89,10 @@ def store(
     entries: Entries, branches: Branches, layout: Layout, outcome: Outcome, at: float, ready: float
 ) -> None:
     family, hit, end, total = layout.family, outcome.read_blocks, len(layout.prefixes), layout.total
-    ttl = family.ttls[0]
+    stated = (family.ttl_when.get(f"{name}={value}") for name, value in layout.prompt.settings.items())
+    ttl = next((seconds for seconds in stated if seconds is not None), family.ttls[0])
+    if not ttl:
+        return
     expires, turn, find = at + ttl, entries.turn, entries.by_address.get
     for entry in map(find, layout.addresses()[:hit]):
         if entry:

@@ -101,7 +101,7 @@ def rendered_settings(prompt: Prompt, family: Family) -> dict[str, tuple[str, Se
         scope = name
         while scope and scope not in family.invalidates:
             scope = scope.rpartition(".")[0]
-        if scope and value not in ("null", family.defaults.get(name)):
+        if scope:
             found[name] = value, family.invalidates[scope]
     return found
 

@@ -10,6 +10,9 @@ from cacheeval.core.exchange import Call
 from cacheeval.core.usage import Usage
 
 _SAME_SIZE = 0.15  # A reported read this close to a breakpoint's estimate is taken to end there.
+# A short prompt's count is mostly framing, and a server tool's is mostly its own work. Neither says how
+# dense the next text will be, so the scale starts from the estimate and stays near it.
+_PRIOR_TOKENS, _WORST_SCALE = 500, 1.6
 
 
 class Predictor:
@@ -25,7 +28,7 @@ class Predictor:
         self._last: Outcome | None = None
         self._sizes: dict[int, int] = {}  # reported tokens of a prefix, by its address
         self._older_sizes: dict[int, int] = {}
-        self._scales: dict[str, tuple[float, float]] = {}  # by family: reported and estimated tokens
+        self._scales: dict[str, tuple[float, float]] = {}  # by model: reported and estimated tokens
 
     def observe(self, call: Call) -> Usage | None:
         """None without a whole prompt or without rules for its model."""
@@ -37,71 +40,73 @@ class Predictor:
         if (family := self._rules.find(prompt.model) or self._rules.find(call.model)) is None:
             return None
         estimated = lay_out(prompt, family)
+        addresses, usage = estimated.addresses(), call.usage
         if call.creates_object:
-            if call.usage and call.usage.total and estimated.prefixes:
-                self._learn(estimated, {len(estimated.prefixes): call.usage.total})
+            if usage and usage.total and addresses:
+                self._learn(estimated, addresses, {len(addresses): usage.total})
             return self._cache.hold(call.creates_object, prompt, at, call.object_ttl_s or 0.0)
-        layout = self._calibrated(estimated)
-        self._last = outcome = predicted = self._cache.look(layout, at)
-        if call.fault not in (None, "cut") and call.usage is None:
-            return predicted.usage  # A refused request stores nothing.
-        if call.usage and call.usage.total and call.usage.consistent:
-            self._learn(estimated, _reported_sizes(layout, outcome, call.usage))
-            layout = self._calibrated(estimated)
-        delay = call.first_event_s if call.at is not None else None
-        self._cache.store(layout, outcome, at, at + (delay or 0.0))
-        return predicted.usage
+        layout = self._calibrated(estimated, addresses) if addresses else estimated
+        self._last = outcome = self._cache.look(layout, at)
+        if usage and usage.total and usage.consistent and addresses:
+            layout = self._learn(estimated, addresses, _reported_sizes(layout, outcome, usage))
+        if usage or call.fault in (None, "cut"):  # A refused request stores nothing.
+            delay = call.first_event_s if call.at is not None else None
+            self._cache.store(layout, outcome, at, at + (delay or 0.0))
+        return outcome.usage
 
     def explain(self) -> Outcome | None:
         """The last prediction in detail."""
         return self._last
 
-    def _learn(self, layout: Layout, sizes: dict[int, int]) -> None:
+    def _learn(self, layout: Layout, addresses: list[int], reported: dict[int, int]) -> Layout:
+        """Takes in reported sizes, and returns the layout that agrees with them."""
         if len(self._sizes) >= self._capacity // 2:
-            self._older_sizes, self._sizes = self._sizes, {}
-        for length, size in sizes.items():
-            self._sizes[layout.address(length)] = size
-        if sizes:
-            length = max(sizes)
-            reported, estimated = self._scales.get(layout.family.name, (0.0, 0.0))
-            self._scales[layout.family.name] = (
-                reported / 2 + sizes[length],
-                estimated / 2 + layout.sizes[length],
-            )
+            self._older_sizes, self._sizes, self._scales = self._sizes, {}, {}
+        if reported:
+            length, model = max(reported), layout.context(1).model
+            real, guess = self._scales.get(model, (0.0, 0.0))
+            self._scales[model] = real / 2 + reported[length], guess / 2 + layout.sizes[length]
+        self._sizes.update((addresses[length - 1], size) for length, size in reported.items())
+        layout = self._calibrated(layout, addresses)
+        # A later prompt may share only a part of this one, so the sizes in between are kept too.
+        self._sizes.update(zip(addresses, layout.sizes[1:], strict=False))
+        return layout
 
-    def _calibrated(self, layout: Layout) -> Layout:
-        """Exact where a prefix's size was reported, in proportion between such points, scaled after them."""
-        reported, estimated = self._scales.get(layout.family.name, (0.0, 0.0))
-        if not estimated:
-            return layout
-        guess, sizes = layout.sizes, [0]
-        for length, address in enumerate(layout.addresses(), 1):
-            size = self._sizes.get(address) or self._older_sizes.get(address)
-            if size and size >= sizes[-1]:
-                start = len(sizes) - 1
-                scale = (size - sizes[-1]) / max(1, guess[length] - guess[start])
-                _extend(sizes, guess, length - 1, scale)
-                sizes.append(size)
-        _extend(sizes, guess, len(guess) - 1, reported / estimated)
+    def _calibrated(self, layout: Layout, addresses: list[int]) -> Layout:
+        """Known sizes where there are some, estimates in proportion between them and scaled after them."""
+        guess = layout.sizes
+        known = [0, *map(self._sizes.get, addresses, map(self._older_sizes.get, addresses))]
+        known += [None] * (len(guess) - len(known))
+        real, estimated = self._scales.get(layout.context(1).model, (0.0, 0.0))
+        scale = (real + _PRIOR_TOKENS) / (estimated + _PRIOR_TOKENS)
+        # From the end, so that a longer prefix's size overrules a shorter one's that contradicts it.
+        end = max(length for length, size in enumerate(known) if size is not None)
+        sizes = [known[end] or 0] * len(guess)
+        _spread(sizes, guess, end, len(guess), min(max(scale, 1 / _WORST_SCALE), _WORST_SCALE))
+        for start in range(end - 1, -1, -1):
+            size = known[start]
+            if size is not None and size <= sizes[end]:
+                sizes[start] = size
+                if start + 1 < end:
+                    _spread(sizes, guess, start, end, (sizes[end] - size) / max(1, guess[end] - guess[start]))
+                end = start
         return replace(layout, sizes=sizes)
 
 
-def _extend(sizes: list[int], guess: list[int], length: int, scale: float) -> None:
-    start, base = len(sizes) - 1, sizes[-1]
-    sizes += [base + int((size - guess[start]) * scale) for size in guess[start + 1 : length + 1]]
+def _spread(sizes: list[int], guess: list[int], start: int, end: int, scale: float) -> None:
+    sizes[start + 1 : end] = [
+        sizes[start] + int((size - guess[start]) * scale) for size in guess[start + 1 : end]
+    ]
 
 
 def _reported_sizes(layout: Layout, outcome: Outcome, usage: Usage) -> dict[int, int]:
     """What a call's usage says about the sizes of its prefixes, by their length in blocks."""
-    end, read = len(layout.prefixes), usage.read or 0
-    if not end:
-        return {}
     first = usage.passes[0] if usage.passes else usage
+    end, read = len(layout.prefixes), first.read or 0
     uncacheable = layout.total - layout.sizes[end]
-    sizes = {end: first.total - uncacheable}
+    sizes = {end: max(0, first.total - uncacheable)}
     if layout.prompt.cache_object and read and 0 < layout.prompt.object_blocks <= end:
         sizes[layout.prompt.object_blocks] = read
-    read = first.read or 0
     if outcome.breakpoints and (cached := read + first.written):
         last = outcome.breakpoints[-1][0]
         scale = cached / max(1, layout.sizes[last])

@@ -60,12 +60,10 @@ class Family(Struct, frozen=True):
     instructions_last: bool = False
     """Responses `instructions` come after the input and are never cached."""
     skips_billing_header: bool = False
-    cache_objects: bool = False
-    """It offers explicit cache objects."""
     invalidates: dict[str, Section] = {}
     """Settings (with all below them: `thinking` covers `thinking.type`) and the first section they cost."""
-    defaults: dict[str, str] = {}
-    """Settings whose stated value, as compact JSON, equals leaving them out."""
+    ttl_when: dict[str, int] = {}
+    """The lifetime in a cache without markers when a request has `setting=JSON`. At 0 it stores nothing."""
     context_window: int | None = None
 
     @property
@@ -105,9 +103,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     system_first: bool | None = None
     instructions_last: bool | None = None
     skips_billing_header: bool | None = None
-    cache_objects: bool | None = None
     invalidates: dict[str, Section] | None = None
-    defaults: dict[str, str] | None = None
+    ttl_when: dict[str, Count] | None = None
     context_window: Positive | None = None
 
     @property

@@ -80,8 +80,8 @@ def test_deepseek_stores_a_common_prefix_once_it_has_seen_it_twice():
 
 
 def test_deepseek_reads_a_whole_earlier_request():
-    first = prompt(system("A", 6400), said("q", 64), model="deepseek-flash")
-    assert reads(first, prompt(*first.blocks, answer("a"), model="deepseek-flash")) == [0, 6464]
+    first = prompt(system("A", 6400), said("q", 128), model="deepseek-flash")
+    assert reads(first, prompt(*first.blocks, answer("a"), model="deepseek-flash")) == [0, 6528]
 
 
 @pytest.mark.parametrize(("host", "read"), [("llama.cpp", 161), ("sglang", 161), ("vllm", 160)])
@@ -93,3 +93,15 @@ def test_engines_have_no_minimum_and_recompute_the_last_token(host, read):
 @given(st.text("ab", max_size=40), st.text("ab", max_size=40))
 def test_common_length_agrees_with_the_standard_library(a, b):
     assert common_length(a, b) == len(os.path.commonprefix([a, b]))  # noqa: RUF071
+
+
+def test_turning_gemini_s_cache_off_stops_writes_but_not_reads():
+    on = gemini(system("rules", 5000))
+    off = gemini(*on.blocks, settings={"cacheControl": '{"mode":"OFF"}'})
+    assert reads(off, on, off) == [0, 0, 5000]
+
+
+@pytest.mark.parametrize(("retention", "read"), [('"24h"', 2048), ('"in_memory"', 0)])
+def test_in_memory_retention_is_shorter(retention, read):
+    same = prompt(system("rules", 2048), model="gpt-5.4", settings={"prompt_cache_retention": retention})
+    assert reads(same, same, gap=700) == [0, read]

@@ -84,7 +84,6 @@ def test_a_prefix_under_the_minimum_is_neither_written_nor_read():
         ({"tool_choice.type": '"any"'}, 3000),
         ({"thinking.budget_tokens": "2048"}, 3000),
         ({"output_config.effort": '"low"'}, 3000),
-        ({"output_config.effort": '"high"'}, 3100),
         ({"metadata.user_id": '"7"'}, 3100),
     ],
 )
