@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, get_args
 
+from msgspec.structs import replace
+
 from cacheeval.core.transcript import (
     Action,
     Change,
@@ -62,9 +64,15 @@ def load_task(file: Path) -> Task:
         check=values.os_text(found["check"]) if "check" in found else None,
         steps=_transcript(found.get("steps"), top=True),
         repo=str(repo) if repo.is_dir() else None,
-        protect=tuple(map(values.inner_path, found["protect"].items())) if "protect" in found else None,
+        protect=tuple(map(_glob, found["protect"].items())) if "protect" in found else None,
         scenarios=tuple(values.choice(item, get_args(Scenario)) for item in scenarios),
     )
+
+
+def _glob(node: Node) -> str:
+    """As in .gitignore, a leading slash means the top of the workspace."""
+    values.inner_path(replace(node, value=node.text().removeprefix("/")))
+    return node.text()
 
 
 def _borrowed_repo(node: Node, folder: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ TOOL_KINDS = ("run", "read", "edit", "delegate", "find_tools", "say")
 
 _TEXTS = ("command", "root", "setup", "ref", "model", "release")
 _TABLES = ("commands", "env", "files", "tools")
+_KEYS = (*_TEXTS, *_TABLES, "preset", "like")
 _MAX_CHAIN = 50
 
 Draft = dict[str, Any]
@@ -80,6 +82,14 @@ def _at_ref(node: Node, like: Version | None) -> Version:
     return replace(like, name=spec, ref=ref, commit=None)
 
 
+def _command(node: Node) -> str:
+    try:
+        shlex.split(command := values.os_text(node))
+    except ValueError as error:
+        raise node.error(f"{node.label} cannot be split into arguments: {str(error).lower()}") from None
+    return command
+
+
 def _ref(node: Node) -> str:
     if (ref := values.os_text(node)).startswith("-"):
         raise node.error(f"{shown(ref)} is not a git ref")
@@ -102,9 +112,9 @@ class _Reader:
         for key in ("model", "release"):
             if key in draft:
                 value = draft.pop(key)
-                filled = _fill(draft, f"{{{key}}}", value)
+                filled = _fill(draft, key, value)
                 # Two versions that differ only in a setting that goes nowhere would always pass.
-                if filled == draft:
+                if filled == draft and _states(node, key):
                     raise node.key_error(f"version {shown(name)} sets `{key}` but uses {{{key}}} nowhere")
                 draft = filled
             elif key == "release" and "{release}" in draft.get("setup", ""):
@@ -113,12 +123,12 @@ class _Reader:
 
     def draft(self, node: Node, chain: tuple[str, ...]) -> Draft:
         if isinstance(node.value, str):
-            command = values.os_text(node)
+            command = _command(node)
             if command.startswith("git:"):
                 raise node.error("write {like: VERSION, ref: REF} here; git:REF is for `old` and `--old`")
             is_preset = command.partition("@")[0] in self.presets and len(command.split()) == 1
             return self.preset(node, chain) if is_preset else {"command": command}
-        found = node.fields((*_TEXTS, *_TABLES, "preset", "like"))
+        found = node.fields(_KEYS)
         if "preset" in found and "like" in found:
             raise found["like"].key_error("a version starts from `preset` or from `like`, not both")
         base: Draft = {}
@@ -142,6 +152,8 @@ class _Reader:
 
     def stated(self, found: Mapping[str, Node]) -> Draft:
         draft: Draft = {key: values.os_text(found[key]) for key in _TEXTS if key in found}
+        if "command" in found:
+            draft["command"] = _command(found["command"])
         if "ref" in found:
             draft["ref"] = _ref(found["ref"])
         if "root" in found:
@@ -149,9 +161,7 @@ class _Reader:
         if "env" in found:
             draft["env"] = read_env(found["env"])
         if "commands" in found:
-            draft["commands"] = {
-                via: values.os_text(item) for via, item in found["commands"].entries().items()
-            }
+            draft["commands"] = {via: _command(item) for via, item in found["commands"].entries().items()}
         if "files" in found:
             draft["files"] = dict(_home_file(path, item) for path, item in found["files"].entries().items())
         if "tools" in found:
@@ -172,10 +182,22 @@ def _over(base: Draft, own: Draft) -> Draft:
     return base | own | {key: base[key] | own[key] for key in _TABLES if key in base and key in own}
 
 
-def _fill(draft: Draft, placeholder: str, value: str) -> Draft:
-    texts = {key: draft[key].replace(placeholder, value) for key in ("command", "setup") if key in draft}
+def _states(node: Node, key: str) -> bool:
+    """Whether a version gives `key` itself, and does not merely inherit it."""
+    if isinstance(node.value, str):
+        return key == "release" and "@" in node.value
+    found = node.fields(_KEYS)
+    return key in found or ("preset" in found and _states(found["preset"], key))
+
+
+def _fill(draft: Draft, setting: str, value: str) -> Draft:
+    def fill(text: str) -> str:
+        # `${model}` is the shell's.
+        return value.join(re.split(rf"(?<!\$)\{{{setting}\}}", text))
+
+    texts = {key: fill(draft[key]) for key in ("command", "setup") if key in draft}
     tables = {
-        key: {name: text.replace(placeholder, value) for name, text in draft[key].items()}
+        key: {name: fill(text) for name, text in draft[key].items()}
         for key in ("commands", "env", "files")
         if key in draft
     }

@@ -100,8 +100,8 @@ def test_an_oversized_file_is_refused():
 
 SUITE_WORDS = (
     "versions a b like preset command root env files tools run arguments ref model release old new "
-    "thresholds types ttft_p95 token_hit_rate max min change prices input output cache_rules match ttls since limits "
-    "max_cost sandbox read provider cold tasks_from name"
+    "thresholds types ttft_p95 token_hit_rate max min change prices input output cache_rules match ttls "
+    "since limits max_cost sandbox read provider cold tasks_from name"
 )
 TASK_WORDS = (
     "steps run read edit path old new call name arguments parallel delegate say user wait fail fill expect"

@@ -1,4 +1,6 @@
+import re
 from datetime import date
+from pathlib import Path
 
 import pytest
 from support.suites import load, refusal, write
@@ -6,7 +8,7 @@ from support.suites import load, refusal, write
 from cacheeval.cache.rules import Rule
 from cacheeval.core.thresholds import Limit
 from cacheeval.core.usage import Rates
-from cacheeval.suite.load import load_prices, load_suite, parse_thresholds
+from cacheeval.suite.load import load_prices, load_suite, parse_thresholds, resolve_version
 from cacheeval.suite.model import Limits, Provider, Sandbox
 
 ONE = {"tasks/one/task.yaml": "prompt: p"}
@@ -149,3 +151,13 @@ def test_a_bad_setting_is_refused_at_its_line(text, cause, tmp_path):
     error = refusal(load, tmp_path, text)
     assert (error.file, error.line) == (str(tmp_path / "mine/suite.yaml"), text.count("\n") + 1)
     assert cause in error.cause
+
+
+def test_the_manuals_examples_load(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/suites.md").read_text(encoding="utf-8")
+    suite, preset, tools, thresholds, task = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    loaded = load(tmp_path, suite, task, **{"presets/robot.yaml": preset + tools})
+    assert {"one", "lint-gate"} <= {each.name for each in loaded.tasks}
+    assert resolve_version("robot@2", loaded, tmp_path).tools["run"][0].tool == "terminal_send"
+    assert load(tmp_path, thresholds + "tasks_from: ci-repair").thresholds.types["lint"]
+    assert [each.name for each in loaded.tasks if f"`{each.name}`" not in manual] == ["one"]

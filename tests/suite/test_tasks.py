@@ -181,7 +181,7 @@ tasks = st.builds(
     type=words,
     check=st.none() | words,
     steps=st.just(()) | turns | st.builds(lambda one, user, two: (*one, user, *two), turns, users, turns),
-    protect=st.none() | tuples(paths),
+    protect=st.none() | tuples(paths | st.sampled_from(["/ci.sh", "**/*.py"])),
     scenarios=tuples(st.sampled_from(get_args(t.Scenario))),
 )
 

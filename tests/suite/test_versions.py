@@ -68,6 +68,11 @@ def test_a_suite_names_and_adjusts_presets(tmp_path):
     assert (named["c"].command, named["c"].setup) == ("robot --help", None)
 
 
+def test_an_inherited_setting_may_go_unused(tmp_path):
+    suite = load(tmp_path, "versions: {a: {preset: robot, setup: make, root: .}}")
+    assert (suite.versions["a"].setup, suite.versions["a"].root) == ("make", suite.folder)
+
+
 def test_a_suites_own_preset_hides_the_shipped_one(tmp_path):
     suite = load(tmp_path, **{"presets/robot.yaml": "command: mine {prompt}"})
     assert resolve_version("robot", suite, tmp_path) == Version("robot", "mine {prompt}", str(tmp_path))
@@ -130,6 +135,8 @@ def test_a_git_ref_needs_something_to_check_out(tmp_path):
         ("  b: {like: stable, files: {../x: y}}", "inside HOME"),
         ("  b: {like: stable, tools: {edti: {tool: x}}}", "did you mean 'edit'?"),
         ("  b: {preset: robot, ref: main}", "no `ref`"),
+        ("  b: agent --name 'open", "no closing quotation"),
+        ("  b: {command: 'sh -c ${model}', model: small}", "uses {model} nowhere"),
         ("  b: git:main", "ref: REF"),
         ("old: stabel", "did you mean 'stable'?"),
     ],
