@@ -131,7 +131,7 @@ class Agent:
     def call_tool(self, chat: Conversation, call: ToolCall) -> str:
         try:
             return workspace.bounded(self.dispatch(chat, call.name, json.loads(call.arguments or "{}")))
-        except (OSError, TypeError, ValueError) as error:
+        except (AttributeError, OSError, TypeError, ValueError) as error:  # The model can try again.
             return f"Error: {error}"
 
     def dispatch(self, chat: Conversation, name: str, arguments: Json) -> str:
@@ -148,6 +148,8 @@ class Agent:
         raise ValueError(f"there is no tool named {name}")
 
     def delegate(self, chat: Conversation, prompt: str) -> str:
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise ValueError("a sub-agent needs a prompt")
         child = delegation.fork(chat)
         self.tell(child, delegation.BRIEF, prompt)
         return self.work(child)

@@ -50,7 +50,7 @@ class Backend:
                     text += choice.delta.content or ""
                     reasoning += getattr(choice.delta, "reasoning_content", None) or ""
                     for piece in choice.delta.tool_calls or ():
-                        call = calls.setdefault(piece.index, ToolCall(piece.id, "", ""))
+                        call = calls.setdefault(piece.index, ToolCall(piece.id or "", "", ""))
                         if piece.function:
                             call.name += piece.function.name or ""
                             call.arguments += piece.function.arguments or ""

@@ -46,8 +46,10 @@ class Backend:
                     response = event.response
         except openai.OpenAIError as error:
             raise AgentError(error) from error
-        if response is None or response.error:
-            raise AgentError(response.error.message if response else "the reply was cut off")
+        if response is None:
+            raise AgentError("the reply was cut off")
+        if response.error:
+            raise AgentError(response.error.message)
         return Reply(
             [item.to_dict(mode="json", exclude_none=True) for item in response.output],
             response.output_text,
