@@ -78,6 +78,13 @@ def written_outside(call: Call, family: Family, earlier: list[Call]) -> bool:
     return True
 
 
+def provider_row(call: Call, family: Family) -> str:
+    if call.prompt.cache_object:
+        return "Gemini explicit cache"
+    on_bedrock = family.provider == "Anthropic" and call.dialect.startswith("bedrock")
+    return "Bedrock Claude" if on_bedrock else family.provider
+
+
 def compare(file: Path) -> dict[str, list[Compared]]:
     calls = list(read_calls(file))
     rules = LLAMA_CPP if any(local for _, local in calls) else HOSTED
@@ -88,10 +95,9 @@ def compare(file: Path) -> dict[str, list[Compared]]:
         if call.creates_object or not (predicted and family and call.usage) or call.usage.read is None:
             continue
         before = earlier[plain_name(call.model)]
-        on_bedrock = family.provider == "Anthropic" and call.dialect.startswith("bedrock")
         first = not before and not call.prompt.cache_object
         row = Compared(predicted, call.usage, first, written_outside(call, family, before))
-        rows["Bedrock Claude" if on_bedrock else family.provider].append(row)
+        rows[provider_row(call, family)].append(row)
         before.append(call)
     return rows
 

@@ -42,7 +42,7 @@ def accuracy_note(family: Family) -> str:
         return f"The cache rules for {name} have not been checked against recorded traffic{ceiling}."
     return (
         f"On {'only ' if row.calls < _FEW_CALLS else ''}{row.calls} recorded {name} calls the cache model "
-        f"predicted hit or miss {row.right / row.calls:.0%} of the time, and a recording's hit rate was off by "
-        f"{row.median_points:.1f} points at the median and {row.p90_points:.1f} at p90 "
+        f"predicted hit or miss {row.right / row.calls:.0%} of the time, and a recording's hit rate "
+        f"was off by {row.median_points:.1f} points at the median and {row.p90_points:.1f} at p90 "
         f"(n = {row.recordings}){ceiling}."
     )

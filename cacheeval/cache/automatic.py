@@ -74,15 +74,19 @@ def look(entries: Entries, branches: Branches, layout: Layout, at: float) -> Out
         matched = _tokens(layout, hit, shared)
     if total - matched < family.unsettled_tail:
         matched = min(matched, max(reach, entry.reach if entry else 0) - family.unsettled_tail)
-    matched = min(matched, total - family.recomputed)
+    read, miss = reported_read(layout, matched), entries.miss(layout, at, hit, end)
+    if family.minimum and hit and not read and not miss:
+        miss = Miss("minimum", hit, _tokens(layout, hit, shared))
+    return Outcome(Usage(total, read), hit, (), miss, shared)
+
+
+def reported_read(layout: Layout, matched: int) -> int:
+    """The read that the provider reports when this many tokens match."""
+    family = layout.family
+    matched = min(matched, layout.total - family.recomputed)
     boundary = (matched + family.hidden_tokens) // family.granularity * family.granularity
     read = max(0, boundary - family.hidden_tokens) // family.round_to * family.round_to
-    miss = entries.miss(layout, at, hit, end)
-    if read < family.minimum:
-        read = 0
-        if hit and not miss:
-            miss = Miss("minimum", hit, _tokens(layout, hit, shared))
-    return Outcome(Usage(total, read), hit, (), miss, shared)
+    return read if read >= family.minimum else 0
 
 
 def store(

@@ -109,6 +109,9 @@ def rendered_settings(prompt: Prompt, family: Family) -> dict[str, tuple[str, Se
 def _contexts(prompt: Prompt, family: Family) -> dict[Section, Context]:
     model, key = plain_name(prompt.model), prompt.cache_key if family.keyed else None
     settings = sorted(rendered_settings(prompt, family).items())
+    # Not among the rendered settings: no agent can avoid this one, so it is no cause of lost reuse.
+    if "images" in family.invalidates and any(b.kind == "media" and "image" in b.text for b in prompt.blocks):
+        settings.append(("images", ("true", family.invalidates["images"])))
     if not settings:
         return dict.fromkeys(SECTIONS, Context(model, key, ()))
     return {

@@ -53,6 +53,8 @@ class Family(Struct, frozen=True):
     """The provider may miss on an intact prefix, so a prediction is a ceiling."""
     keeps_thinking: bool = True
     """False when reasoning from before the latest user turn is not rendered."""
+    keeps_output: bool = False
+    """What the model generated is stored too, and read when it is sent back unchanged."""
     keyed: bool = False
     """Prompts with different cache keys share nothing."""
     system_first: bool = False
@@ -99,6 +101,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     unsettled_tail: Count | None = None
     best_effort: bool | None = None
     keeps_thinking: bool | None = None
+    keeps_output: bool | None = None
     keyed: bool | None = None
     system_first: bool | None = None
     instructions_last: bool | None = None

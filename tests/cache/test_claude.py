@@ -92,6 +92,12 @@ def test_a_setting_costs_its_own_section_and_the_later_ones(settings, read):
     assert reads(prompt(*blocks), prompt(*blocks, settings=settings)) == [0, read]
 
 
+def test_the_first_image_costs_the_messages_and_later_ones_do_not():
+    turns = [said("q"), said("[image 1]", kind="media"), said("[image 2]", kind="media")]
+    prompts = (prompt(system("rules", marker=300), *turns[:count], auto_marker=300) for count in (1, 2, 3))
+    assert reads(*prompts) == [0, 2000, 2200]
+
+
 def test_the_billing_header_is_ignored_by_claude_alone():
     def pair(model):
         headers = (system(f"x-anthropic-billing-header: cch={n};", 20) for n in (1, 2))
