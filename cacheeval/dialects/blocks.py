@@ -1,6 +1,7 @@
 """Builds a prompt's blocks, parsing each distinct message once however often it is resent."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -93,11 +94,11 @@ class Blocks:
         elif kind != "tool":
             self.section = "messages"
         if not tokens:
-            if kind in ("text", "thinking"):
-                tokens = sizes.block + round(weight(text) / sizes.text_chars)
+            if kind == "tool":
+                tokens = sizes.tool + math.ceil(weight(text) * sizes.definitions)
             else:
-                framing = sizes.tool if kind == "tool" else sizes.call
-                tokens = max(1, framing + round(weight(text) / sizes.json_chars))
+                framing = sizes.block if kind in ("text", "thinking") else sizes.call
+                tokens = framing + math.ceil(weight(text) * sizes.text)
             if kind == "tool" and self.section == "tools" and not self.blocks:
                 tokens += sizes.preamble
         self.blocks.append(
@@ -148,7 +149,7 @@ class Blocks:
         if deferred:
             return
         fields = without(definition, "defer_loading", *MARKER_KEYS)
-        ordered = {key: fields.pop(key) for key in ("name", "description") if key in fields}
+        ordered: Json = {key: fields.pop(key) for key in ("name", "description") if key in fields}
         ordered.update(sorted(fields.items()))
         name = definition.get("name") or definition.get("type")
         self.add("tool", "", path, compact(ordered), name=name)

@@ -1,5 +1,6 @@
-"""Token estimates from length alone, fitted to recorded traffic (see docs/providers.md)."""
+"""Token estimates from counts of words and marks, fitted to recorded traffic (see docs/providers.md)."""
 
+import math
 import re
 from functools import lru_cache
 
@@ -10,10 +11,10 @@ class Sizes(Struct, frozen=True):
     """How one vendor's models turn a request into tokens."""
 
     name: str
-    text_chars: float
-    """Characters per token of prose."""
-    json_chars: float
-    """Characters per token of tool definitions, calls and results."""
+    text: float
+    """Tokens for each unit of `weight` in messages."""
+    definitions: float
+    """The same in tool definitions, which each vendor renders in a form of its own."""
     block: int
     """Framing around each block of text."""
     tool: int
@@ -26,12 +27,19 @@ class Sizes(Struct, frozen=True):
     document: int
 
 
-CLAUDE = Sizes("claude", 4.0, 3.5, 4, 15, 25, 490, 1200, 2000)
-DENSE_CLAUDE = Sizes("dense-claude", 2.9, 2.7, 5, 15, 25, 300, 1500, 2500)
-GEMINI = Sizes("gemini", 4.3, 4.0, 1, 0, 8, 0, 1090, 560)
-GPT = Sizes("gpt", 4.5, 4.5, 5, 0, 8, 15, 800, 1000)
-OTHER = Sizes("other", 4.2, 3.8, 5, 10, 12, 100, 800, 1000)
+CLAUDE = Sizes("claude", 1.08, 1.1, 6, 25, 34, 470, 1200, 2000)
+DENSE_CLAUDE = Sizes("dense-claude", 1.5, 1.5, 6, 25, 34, 400, 1500, 2500)
+GEMINI = Sizes("gemini", 0.93, 0.8, 2, 0, 13, 0, 1090, 560)
+GPT = Sizes("gpt", 1.0, 0.69, 6, 0, 8, 0, 800, 1000)
+OTHER = Sizes("other", 1.0, 1.06, 5, 7, 22, 30, 800, 1000)
 
+# Digits, `-` and `_` count as letters, so that random ids of one length weigh the same.
+_CLASSES = bytes(
+    ord(
+        "u" if byte > 127 else "a" if chr(byte).isalnum() or chr(byte) in "-_" else " " if byte == 32 else "."
+    )
+    for byte in range(256)
+)
 _OLDER_CLAUDE = re.compile(r"claude-(instant|v?[23]|4(?![.-][7-9])|[a-z]+-[34](?![.-][7-9](?!\d)))")
 
 
@@ -45,10 +53,14 @@ def sizes_for(model: str) -> Sizes:
     return GPT if re.search(r"gpt|codex|(^|/)o\d", name) else OTHER
 
 
-def weight(text: str) -> int:
-    """Length in characters of English. Other scripts take more tokens a character, roughly as in UTF-8."""
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+def weight(text: str) -> float:
+    """Roughly the tokens of an ordinary tokenizer: one a word or mark, and a little for length."""
+    classes = text.encode(errors="replace").translate(_CLASSES)
+    foreign = 0 if text.isascii() else classes.count(b"u")
+    counted = 0.03 * len(classes) + 0.9 * classes.count(b" a") + 0.85 * classes.count(b".") + 0.22 * foreign
+    # Text with no gaps in it still splits into tokens.
+    return max(counted, len(classes) / 6.5)
 
 
 def estimate_tokens(text: str, model: str) -> int:
-    return -int(-weight(text) // sizes_for(model).text_chars)
+    return math.ceil(weight(text) * sizes_for(model).text)

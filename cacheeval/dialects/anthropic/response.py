@@ -215,7 +215,7 @@ def write_message(model: str, reply: Reply, usage: Usage) -> Json:
 
 def write_events(message: Json) -> Iterator[Json]:
     usage = message["usage"]
-    opening = {
+    opening: Json = {
         "content": [],
         "stop_reason": None,
         "usage": without(usage, "output_tokens_details") | {"output_tokens": 1},

@@ -131,7 +131,7 @@ class GenerateContent(Dialect):
 
     def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
         generates = "enerateContent" in url
-        # A request that names a cache object may state neither tools nor instructions. The object has the nonce.
+        # A request that names a cache object may not state tools or instructions. The object has the nonce.
         named = body.has("cachedContent") or body.has("cached_content")
         if edits.nonce and not named and (generates or body.has("model")):
             _lead(body, edits.nonce)
@@ -231,7 +231,7 @@ def _contents_of(request: Json) -> list[Raw]:
     raw = request.get("contents")
     if raw is None:
         return []
-    return [raw] if memoryview(raw)[:1] == b"{" else decode(raw, type=list[Raw] | None) or []
+    return [raw] if memoryview(raw)[0] == ord("{") else decode(raw, type=list[Raw] | None) or []
 
 
 def _read(out: Blocks, fields: Mapping[str, Any], contents: list[Any], prefix: str) -> None:

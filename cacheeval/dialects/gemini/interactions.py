@@ -1,6 +1,6 @@
 """The Interactions API, with stored interactions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Raw
@@ -22,7 +22,7 @@ from cacheeval.dialects.base import (
     tier_of,
 )
 from cacheeval.dialects.blocks import Blocks
-from cacheeval.dialects.gemini import common
+from cacheeval.dialects.gemini import common, timeline
 from cacheeval.dialects.held import Held
 from cacheeval.dialects.streams import DONE, JSON, SSE, Stream, write_sse
 from cacheeval.dialects.tokens import sizes_for
@@ -30,8 +30,6 @@ from cacheeval.dialects.wire import (
     Body,
     arguments_object,
     arguments_of,
-    arguments_text,
-    compact,
     count,
     decode,
     dig,
@@ -50,8 +48,6 @@ _SETTINGS = (
     "response_format",
     "cache_control",
 )
-_MEDIA = ("image", "audio", "video", "document")
-_CONTENT = ("text", *_MEDIA)
 _TIME = "2026-01-01T00:00:00Z"
 
 
@@ -78,14 +74,14 @@ class Interactions(Dialect):
         model = (request.get("model") or request.get("agent") or "").removeprefix("models/")
         history = held.get(request.get("previous_interaction_id"))
         out = Blocks(sizes_for(model))
-        out.read(_tools, request.get("tools"), "tools")
-        out.read(_system, request.get("system_instruction"), "system_instruction")
+        out.read(timeline.read_tools, request.get("tools"), "tools")
+        out.read(timeline.read_system, request.get("system_instruction"), "system_instruction")
         out.section = "messages" if history.partial else out.section
-        out.read_each(_step, history.items, "held.input")
-        if _is_list(request["input"]):
-            out.read_each(_step, _steps_of(request["input"]), "input")
+        out.read_each(timeline.read_step, history.items, "held.input")
+        if timeline.is_list(request["input"]):
+            out.read_each(timeline.read_step, timeline.split(request["input"]), "input")
         else:
-            out.read(_step, request["input"], "input")
+            out.read(timeline.read_step, request["input"], "input")
         config = mapping(request.get("generation_config"))
         formats = listed(request.get("response_format"))
         return Prompt(
@@ -109,7 +105,9 @@ class Interactions(Dialect):
     def store(self, url: str, request: Json, message: Json, held: Held) -> None:
         if name := string(message.get("id")):
             history = held.get(request.get("previous_interaction_id"))
-            held.put(name, history.then(_steps_of(request["input"]), map(encode, _produced(message))))
+            held.put(
+                name, history.then(timeline.split(request["input"]), map(encode, timeline.produced(message)))
+            )
 
     def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
         if edits.nonce:
@@ -131,7 +129,9 @@ class Interactions(Dialect):
             history = held.get(string(body.get("previous_interaction_id")))
             if not history.partial:
                 body.drop("previous_interaction_id")
-            body.set("input", _for_provider([*map(decode, history.items), *listed(body.get("input"))]))
+            body.set(
+                "input", timeline.for_provider([*map(decode, history.items), *listed(body.get("input"))])
+            )
             body.drop("background")
             body.set("store", False)
             body.set("stream", True)
@@ -159,7 +159,7 @@ class Interactions(Dialect):
                 case kind if kind == "error" or "error" in event:
                     message["error"] = event.get("error") or event
         if with_reply and not message.get("steps"):
-            message["steps"] = [_fill(step, deltas.get(index, [])) for index, step in steps.items()]
+            message["steps"] = [timeline.fill(step, deltas.get(index, [])) for index, step in steps.items()]
         return Folded(message, ended, first)
 
     def response(self, message: Json) -> Response:
@@ -187,14 +187,14 @@ class Interactions(Dialect):
 
     def reply(self, message: Json) -> Reply:
         text, thinking, calls = [], [], []
-        for step in _produced(message):
+        for step in timeline.produced(message):
             match step.get("type"):
                 case "model_output":
-                    text.append(_text_of(step.get("content")))
+                    text.append(timeline.text_of(step.get("content")))
                 case "text":
                     text.append(string(step.get("text")))
                 case "thought":
-                    thinking.append(_text_of(step.get("summary")))
+                    thinking.append(timeline.text_of(step.get("summary")))
                 case "function_call":
                     arguments = arguments_of(step.get("arguments"))
                     calls.append(ToolCall(string(step.get("id")), string(step.get("name")), arguments))
@@ -232,158 +232,13 @@ class Interactions(Dialect):
         }
         if not prompt.stream:
             return JSON, encode(closing | {"steps": steps})
-        events = [
+        events: list[Json] = [
             {"event_type": "interaction.created", "interaction": opening},
             {"event_type": "interaction.status_update", "interaction_id": reply.id, "status": "in_progress"},
-            *(event for index, step in enumerate(steps) for event in _step_events(index, step)),
+            *(event for index, step in enumerate(steps) for event in timeline.write_events(index, step)),
             {"event_type": "interaction.completed", "interaction": closing},
         ]
         return SSE, write_sse(events, "event_type") + b"event: done\n" + DONE
 
     def error(self, status: int, message: str) -> Json:
         return common.error_body(status, message)
-
-
-def _is_list(raw: Raw) -> bool:
-    return memoryview(raw)[:1] == b"["
-
-
-def _steps_of(raw: Raw) -> list[Raw]:
-    return decode(raw, type=list[Raw]) if _is_list(raw) else [raw]
-
-
-def _produced(message: Json) -> list[Json]:
-    """The model's steps. A retrieved interaction lists its input first."""
-    steps = listed(message.get("steps") or message.get("outputs"))
-    inputs = [at for at, step in enumerate(steps) if step.get("type") in ("user_input", "function_result")]
-    return steps[inputs[-1] + 1 :] if inputs else steps
-
-
-def _text_of(content: Any) -> str:
-    return (
-        content if isinstance(content, str) else "".join(string(part.get("text")) for part in listed(content))
-    )
-
-
-def _tools(out: Blocks, tools: Any, path: str) -> None:
-    for index, tool in enumerate(listed(tools)):
-        deferred = bool(tool.get("defer_loading"))
-        out.define(f"{path}[{index}]", without(tool, "headers"), deferred=deferred)
-        if tool.get("type") == "function":
-            schema = tool.get("parameters") or {"type": "object", "properties": {}}
-            out.offer(tool, common.json_schema(schema), deferred=deferred)
-
-
-def _system(out: Blocks, system: Any, path: str) -> None:
-    _content(out, "system", system, path)
-
-
-def _step(out: Blocks, step: Any, path: str) -> None:
-    if isinstance(step, str):
-        out.text("user", path, step)
-        return
-    match step.get("type"):
-        case kind if kind in _CONTENT:
-            _part(out, "user", step, path)
-        case "user_input" | "model_output" | None as kind:
-            role = "assistant" if kind == "model_output" or step.get("role") == "model" else "user"
-            _content(out, role, step.get("content"), f"{path}.content")
-        case "system_input":
-            _content(out, "system", step.get("content"), f"{path}.content")
-            _tools(out, step.get("added_tools"), f"{path}.added_tools")
-            if removed := step.get("removed_tools"):
-                out.other("system", f"{path}.removed_tools", {"removed_tools": removed})
-        case "thought":
-            out.thinking(path, _text_of(step.get("summary")))
-        case "function_call":
-            arguments = arguments_text(step.get("arguments"))
-            out.add("tool_call", "assistant", path, arguments, name=step.get("name"), call_id=step.get("id"))
-        case "function_result":
-            _result(out, step, path)
-        case _:
-            out.other("assistant", path, without(step, "signature"))
-
-
-def _content(out: Blocks, role: str, content: Any, path: str) -> None:
-    if isinstance(content, str):
-        out.text(role, path, content)
-        return
-    for index, part in enumerate(listed(content)):
-        _part(out, role, part, f"{path}[{index}]")
-
-
-def _part(out: Blocks, role: str, part: Json, path: str) -> None:
-    if part["type"] == "text":
-        out.text(role, path, part.get("text"))
-    elif part["type"] in _MEDIA:
-        out.media(role, path, part["type"], without(part))
-    else:
-        _step(out, part, path)
-
-
-def _result(out: Blocks, step: Json, path: str) -> None:
-    result = step.get("result")
-    texts, attached = [], []
-    for index, part in enumerate(result if isinstance(result, list) else [result]):
-        kind = dig(part, "type")
-        if kind in _MEDIA:
-            attached.append((f"{path}.result[{index}]", kind, part))
-        else:
-            texts.append(part["text"] if kind == "text" and "text" in part else common.result_text(part))
-    out.result(path, texts, attached, step.get("call_id"))
-
-
-def _fill(step: Json, deltas: list[Json]) -> Json:
-    """A streamed step with its deltas applied."""
-
-    def joined(kind: str, *keys: str) -> str:
-        return "".join(string(dig(delta, *keys)) for delta in deltas if delta.get("type") == kind)
-
-    if text := joined("text", "text"):
-        step["content"] = [{"type": "text", "text": _text_of(step.get("content")) + text}]
-    if summary := joined("thought_summary", "content", "text"):
-        step["summary"] = [{"type": "text", "text": _text_of(step.get("summary")) + summary}]
-    if signature := joined("thought_signature", "signature"):
-        step["signature"] = signature
-    if arguments := joined("arguments_delta", "arguments"):
-        step["arguments"] = arguments_of(arguments)
-    return step
-
-
-def _step_events(index: int, step: Json) -> Iterator[Json]:
-    opening: Json = {"type": step["type"]}
-    if step["type"] == "thought":
-        deltas = [
-            {"type": "thought_summary", "content": step["summary"][0]},
-            {"type": "thought_signature", "signature": step["signature"]},
-        ]
-    elif step["type"] == "model_output":
-        deltas = step["content"]
-    else:
-        opening = step | {"arguments": {}}
-        deltas = [{"type": "arguments_delta", "arguments": compact(step["arguments"])}]
-    yield {"event_type": "step.start", "index": index, "step": opening}
-    for delta in deltas:
-        yield {"event_type": "step.delta", "index": index, "delta": delta}
-    yield {"event_type": "step.stop", "index": index}
-
-
-def _for_provider(stated: list[Any]) -> list[Json]:
-    """A scripted history as steps, each of the model's turns with calls opening on a signed thought."""
-    steps: list[Json] = []
-    turn_start = 0
-    for step in stated:
-        if isinstance(step, str):
-            step = {"type": "text", "text": step}
-        kind = step.get("type")
-        if kind in _CONTENT:
-            if not steps or steps[-1].get("type") != "user_input":
-                steps.append({"type": "user_input", "content": []})
-            steps[-1]["content"].append(step)
-        else:
-            steps.append(step)
-        if kind == "function_call" and steps[turn_start].get("type") != "thought":
-            steps.insert(turn_start, {"type": "thought", "signature": GEMINI_PLACEHOLDER})
-        if kind not in ("thought", "model_output", "function_call"):
-            turn_start = len(steps)
-    return steps

@@ -18,7 +18,7 @@ def resource_of(name: str, held: Held) -> Json:
 
 
 def held_prompt(dialect: Dialect, name: str, held: Held) -> Prompt:
-    request = {"model": resource_of(name, held).get("model"), "cachedContent": name, "contents": []}
+    request: Json = {"model": resource_of(name, held).get("model"), "cachedContent": name, "contents": []}
     return dialect.read_prompt("", {}, encode(request), held)
 
 
@@ -36,7 +36,7 @@ def lifetime(request: Json, resource: Json) -> float:
 
 
 def storage(resource: Json, added_s: float, *, created: bool) -> Usage | None:
-    """Making an object bills its content as input. Storage is billed ahead, so an earlier end gives some back."""
+    """A new object bills as input. Storage is billed ahead, so an earlier end gives some back."""
     tokens = count(dig(resource, "usageMetadata", "totalTokenCount"))
     return (
         None

@@ -125,7 +125,8 @@ class Chat(Dialect):
                         deltas.append(delta)
         message = _join_deltas(deltas) if with_reply else {}
         # Some compatible servers give no finish reason, but their usage shows that nothing is missing.
-        ended = stream.done and (finished or bool(usage))
+        closed = stream.done or whole.get("object") == "chat.completion.done"  # the latter is Perplexity's
+        ended = closed and (finished or bool(usage))
         return Folded(whole | {"choices": [{"message": message}], "usage": usage}, ended, first)
 
     def response(self, message: Json) -> Response:

@@ -92,7 +92,7 @@ def _call(prompt: Prompt, call: ToolCall, suffix: str) -> Json:
 
 
 def write_events(response: Json) -> list[Json]:
-    opening = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
+    opening: Json = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     events: list[tuple[str, Json]] = [("created", opening), ("in_progress", opening)]
     for index, item in enumerate(response["output"]):
         empty, inner = _item_events(item)
@@ -128,7 +128,7 @@ def _item_events(item: Json) -> tuple[Json, list[tuple[str, Json]]]:
 
 
 def _part_events(part_name: str, text_name: str, place: Json, part: Json) -> list[tuple[str, Json]]:
-    in_text = place | ({"logprobs": []} if "logprobs" in part else {})
+    in_text: Json = place | ({"logprobs": []} if "logprobs" in part else {})
     return [
         (f"{part_name}.added", place | {"part": part | {"text": ""}}),
         (f"{text_name}.delta", in_text | {"delta": part["text"]}),
