@@ -4,11 +4,9 @@ python benchmarks/cache_accuracy.py ../shared/corpus/exchanges [--write]
 """
 
 import argparse
-import base64
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +17,9 @@ from cacheeval.cache.model import rendered
 from cacheeval.cache.names import plain_name
 from cacheeval.cache.predict import Predictor
 from cacheeval.cache.rules import Family, RuleBook
-from cacheeval.core.errors import UnreadableError
-from cacheeval.core.exchange import Call, Exchange
+from cacheeval.core.exchange import Call
 from cacheeval.core.usage import Usage
-from cacheeval.dialects import CallReader
+from cacheeval.importers import read_file
 
 HOSTED, LLAMA_CPP = RuleBook(), RuleBook(host="llama.cpp")
 
@@ -38,22 +35,6 @@ class Compared(NamedTuple):
     def counts(self) -> bool:
         in_play = any(usage.read or usage.written for usage in (self.predicted, self.reported))
         return in_play and not self.first and not self.outside
-
-
-def read_calls(file: Path) -> Iterator[tuple[Call, bool]]:
-    """Each model call, and whether llama.cpp answered it: no other server reports `cache_n`."""
-    reader = CallReader()
-    for line in msgspec.json.Decoder().decode_lines(file.read_bytes()):
-        body = (
-            base64.b64decode(line.get("response_body_base64", "")) or line.get("response_body", "").encode()
-        )
-        request = line["method"], line["url"], line["request_headers"], (line["request_body"] or "").encode()
-        try:
-            call = reader.read(Exchange(*request, line["status"], response_body=body))
-        except UnreadableError:
-            continue
-        if call:
-            yield call, b'"cache_n"' in body
 
 
 def opening(call: Call, family: Family) -> tuple[int, ...]:
@@ -86,10 +67,9 @@ def provider_row(call: Call, family: Family) -> str:
 
 
 def compare(file: Path) -> dict[str, list[Compared]]:
-    calls = list(read_calls(file))
-    rules = LLAMA_CPP if any(local for _, local in calls) else HOSTED
+    rules = LLAMA_CPP if b"cache_n\\" in file.read_bytes() else HOSTED  # No other server reports this field.
     predictor, rows, earlier = Predictor(rules), defaultdict(list), defaultdict(list)
-    for call, _ in calls:
+    for call in read_file(file, []):
         predicted = predictor.observe(call)
         family = rules.find(call.model)
         if call.creates_object or not (predicted and family and call.usage) or call.usage.read is None:
