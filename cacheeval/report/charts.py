@@ -94,7 +94,7 @@ def ttft_histograms(report: Report) -> tuple[list[Histogram], list[tuple[float, 
             cuts = getattr(report.versions[side], state).ttft_ms
             marks = [(name, place(wait)) for name, wait in (("p50", cuts.p50), ("p95", cuts.p95)) if wait]
             histograms.append(Histogram(f"{side.capitalize()}, {state}", side, heights, cuts, marks))
-    steps = (1, 2, 5) if high - low < 2 else (1,)
+    steps = (1, 2, 3, 5) if high - low < 1.2 else (1, 3) if high - low < 2.5 else (1,)
     round_waits = (step * 10.0**power for power in range(math.floor(low), math.ceil(high)) for step in steps)
     ticks = [(place(wait), numbers.milliseconds(wait)) for wait in round_waits if 3 < place(wait) < 97]
     return histograms, ticks

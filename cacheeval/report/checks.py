@@ -15,11 +15,13 @@ _MAX_EXTRA_ROWS = 4
 _OUTCOME_WORDS = {"skipped": "not gated"}
 
 
-def label(check: Check) -> Text:
+def label(report: Report, check: Check) -> Text:
+    # Production traffic has no successes, so the gate holds its cost per call to that threshold.
+    per_call = report.mode == "audit" and check.metric == "cost_per_success_usd"
     kind, _, scope = check.scope.partition(" ")
     return joined(
         [
-            numbers.METRICS[check.metric][0],
+            "Cost per call" if per_call else numbers.METRICS[check.metric][0],
             "" if check.state == "all" else check.state,
             (f"{kind} ", name(scope)) if scope else "",
             "against baseline" if check.against == "baseline" else "",
@@ -53,7 +55,9 @@ def line(report: Report, check: Check) -> str:
     spread = f", 95% interval {numbers.interval(*check.interval)}" if check.interval else ""
     facts = f"{movement(report, check)}{spread}, threshold {limit}, n = {check.n:,}"
     outcome = _OUTCOME_WORDS.get(check.outcome, check.outcome)
-    return plain(joined([(label(check), f": {facts}: {outcome}."), check.note and sentence(check.note)], " "))
+    return plain(
+        joined([(label(report, check), f": {facts}: {outcome}."), check.note and sentence(check.note)], " ")
+    )
 
 
 def leading(report: Report) -> list[Check]:
@@ -86,7 +90,7 @@ def table(report: Report, checks: Sequence[Check], *, intervals: bool = True) ->
             mark = f" [{footnotes.setdefault(check.note, len(footnotes) + 1)}]"
         spread = numbers.interval(*check.interval) if check.interval else ""
         cells = [
-            (label(check), mark),
+            (label(report, check), mark),
             value(report, check, "old"),
             value(report, check, "new"),
             Strong(change(check)) if check.outcome == "regress" else change(check),
@@ -101,18 +105,23 @@ def table(report: Report, checks: Sequence[Check], *, intervals: bool = True) ->
     return [Table(header, f"<{'>' * (len(header) - 2)}<", rows), *([notes] if notes else [])]
 
 
-def precision(checks: Sequence[Check]) -> list[Item]:
+def precision(report: Report) -> list[Item]:
     """Intervals and detectable sizes, as a table of their own."""
     rows = [
-        Row([label(check), numbers.interval(*check.interval) if check.interval else "", _detectable(check)])
-        for check in checks
-        if check.interval or _detectable(check)
+        Row([label(report, c), numbers.interval(*c.interval) if c.interval else "", _detectable(c)])
+        for c in _noisy(report)
     ]
     return [Table(["Metric", "95% interval", DETECTABLE], "<>>", rows)] if rows else []
 
 
-def detectable(checks: Sequence[Check]) -> Text:
-    return joined(((label(check), " ", size) for check in checks if (size := _detectable(check))), "; ")
+def detectable(report: Report) -> Text:
+    return joined(((label(report, c), " ", size) for c in _noisy(report) if (size := _detectable(c))), "; ")
+
+
+def _noisy(report: Report) -> list[Check]:
+    """Without noise, the smallest detectable regression is the threshold, which the table shows."""
+    measured = report.mode != "simulate"
+    return [check for check in leading(report) if check.interval or (measured and _detectable(check))]
 
 
 def _detectable(check: Check) -> str:

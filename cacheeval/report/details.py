@@ -50,7 +50,7 @@ _FIGURES: dict[str, Callable[[Metrics], str]] = {
 def sections(report: Report, max_rows: int) -> list[Section]:
     found = [
         Section("Cold and warm", _states(report)),
-        Section("Precision", checks.precision(checks.leading(report))),
+        Section("Precision", checks.precision(report)),
         Section("All checks", _all_checks(report, max_rows)),
         Section("All findings", _all_findings(report, max_rows)),
         Section("Failed trials", _failures(report, max_rows)),

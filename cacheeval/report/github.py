@@ -26,7 +26,7 @@ def publish(report: Report, environ: Mapping[str, str], stream: IO[str], *, root
         message = "\n".join(findings.as_lines(card))
         stream.write(command(level, message, **place, title=f"cacheeval: {card.cause}"))
     if report.verdict != "pass":
-        title = f"cacheeval: {summary.HEADLINES[report.verdict]}"
+        title = f"cacheeval: {summary.headline(report)}"
         stream.write(command("error", plain(sentence(report.reason)), title=title))
 
     for variable, text in (

@@ -6,12 +6,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from msgspec import Struct
 
-from cacheeval.core.figures import SIDES
+from cacheeval.core.figures import SIDES, STATES
 from cacheeval.core.report import CallRow, Report, TrialRow
 from cacheeval.report import charts, checks, details, findings, numbers, public, summary
 from cacheeval.report.document import Code, Command, Strong, Table, Text, name, prose, sentence, spans
 
 _MAX_CALLS = 2400
+_PAIRS_A_STATE = 2
 _MAX_ROWS = 200
 _MAX_FINDINGS = 10
 _MARKS = {"pass": "✓", "regress": "✕", "inconclusive": "?", "invalid": "!", "accepted": "✓", "skipped": ""}
@@ -85,11 +86,10 @@ def _tasks(report: Report) -> list[_Task]:
         by_task[pair[0].task].append(pair)
     tasks = []
     for number, (task, pairs) in enumerate(by_task.items(), 1):
-        # Warm comes first: it stands for production.
-        shown = sorted(
-            (pair for pair in pairs if not any(trial.calls_omitted for trial in pair)),
-            key=lambda pair: pair[0].state != "warm",
-        )
+        whole = [pair for pair in pairs if not any(trial.calls_omitted for trial in pair)]
+        shown = [p for state in STATES for p in [p for p in whole if p[0].state == state][:_PAIRS_A_STATE]]
+        # A failure leads; after that warm, which stands for production.
+        shown.sort(key=lambda pair: (all(trial.success for trial in pair), pair[0].state != "warm"))
         failed = [side for side in SIDES if any(t.side == side and not t.success for p in pairs for t in p)]
         figures = details.comparison(parts[task]) if task in parts else []
         drawn = [_pair(pair, numbered=len(pairs) > 2) for pair in shown]
@@ -136,7 +136,7 @@ def _bar(call: CallRow, widest: int) -> Markup:
     caption = f"{numbers.count(call.read_tokens)} of {numbers.count(call.input_tokens)} read"
     if call.cause:
         parts += f'<b class="break" style="left:{charts.share(read, widest)}%"></b>'
-        caption += f" <strong>▲ {escape(name(call.cause))}</strong>"
+        caption += f" <strong>▼ {escape(name(call.cause))}</strong>"
     return Markup(f'<span class="bar">{parts}</span><small>{caption}</small>')
 
 
@@ -149,7 +149,7 @@ def _map(call: CallRow) -> Markup:
     facts: list[Text] = [
         name(call.model),
         f": {numbers.count(call.write_tokens)} written, {numbers.count(call.output_tokens)} output, ",
-        f"cost {numbers.usd(call.cost_usd)}",
+        f"cost\N{NO-BREAK SPACE}{numbers.usd(call.cost_usd)}",
         "." if call.ttft_ms is None else f", TTFT {numbers.milliseconds(call.ttft_ms)}.",
     ]
     if call.cause:

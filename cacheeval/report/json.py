@@ -1,11 +1,14 @@
 """`report.json`: the report model itself."""
 
+import math
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.report import Report
+from cacheeval.core.verdict import Check
 from cacheeval.report.public import abridged, without_text
 
 _LONG_LISTS = ("breakdowns", "trials")
@@ -14,6 +17,7 @@ _LONG_LISTS = ("breakdowns", "trials")
 def render(report: Report, *, show_text: bool = False) -> str:
     """Indented for people, but with one line for each trial. NaN and infinity become null."""
     report = abridged(report if show_text else without_text(report))
+    report = replace(report, checks=tuple(map(_bounded, report.checks)))
     members = []
     for key, value in msgspec.structs.asdict(report).items():
         if key in _LONG_LISTS and value:
@@ -22,6 +26,11 @@ def render(report: Report, *, show_text: bool = False) -> str:
             body = msgspec.json.format(msgspec.json.encode(value))
         members.append(f'"{key}": {body.decode()}')
     return "{\n  " + ",\n".join(members).replace("\n", "\n  ") + "\n}\n"
+
+
+def _bounded(check: Check) -> Check:
+    """The schema allows no null inside an interval, so one without an end is unknown as a whole."""
+    return check if all(map(math.isfinite, check.interval or ())) else replace(check, interval=None)
 
 
 def read(path: Path) -> Report:

@@ -23,7 +23,9 @@ def render(report: Report, *, show_text: bool = False) -> str:
         lines += ["", *findings.as_lines(card)]
     gate.add("Verdict", _VERDICT_TAGS.get(report.verdict), lines)
     for check in report.checks:
-        gate.add(plain(checks.label(check)), _CHECK_TAGS.get(check.outcome), [checks.line(report, check)])
+        gate.add(
+            plain(checks.label(report, check)), _CHECK_TAGS.get(check.outcome), [checks.line(report, check)]
+        )
 
     by_task: defaultdict[str, list[TrialRow]] = defaultdict(list)
     for trial in report.trials:

@@ -20,7 +20,8 @@ _MARKS = {
     "skipped": "·",
 }
 # An underscore inside a word and brackets round a number are inert, and common in our own sentences.
-_PUNCTUATION = re.compile(r"[\\`*<>&~|]|(?<![^\W_])_|_(?![^\W_])|\[(?!\d+\](?![(:\[]))|^[#+=-]")
+_PUNCTUATION = re.compile(r"[\\`*<>&~|]|(?<![^\W_])_|_(?![^\W_])|\[(?!\d+\](?![(:\[]))")
+_OPENS_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))")
 # GitHub links, notifies or typesets these even when they are escaped. Only a code span stops it.
 _LIVE = re.compile(r"@|://|www\.|#\d|gh-\d|:[\w+-]+:|\$(?!\d)", re.IGNORECASE)
 
@@ -48,7 +49,7 @@ def fitted(text: str) -> str:
 
 def _first_screen(report: Report, show_text: bool) -> str:
     parts = [
-        f"## {_MARKS[report.verdict]} cacheeval: {summary.HEADLINES[report.verdict]}",
+        f"## {_MARKS[report.verdict]} cacheeval: {summary.headline(report)}",
         _inline(sentence(report.reason)),
         _blocks(*checks.table(report, checks.leading(report))),
     ]
@@ -66,6 +67,8 @@ def _first_screen(report: Report, show_text: bool) -> str:
         said = joined([(_title(first), "."), first.what, first.cost], " ")
         notes.append(_inline((Strong(f"{status.capitalize()}:"), " ", said, rest)))
     notes += map(_inline, summary.notes(report))
+    if current and notes:
+        parts.append("### Also")
     parts += ["\n".join(f"- {note}" for note in notes), _inline(summary.basis(report))]
     return "\n\n".join(part for part in parts if part)
 
@@ -121,14 +124,10 @@ def _inline(text: Text, *, in_table: bool = False) -> str:
         if kind is Code:
             written.append(_code(run.replace("|", r"\|") if in_table else run))
         else:
-            escaped = _PUNCTUATION.sub(lambda match: _escape(match, in_table), run)
+            escaped = _PUNCTUATION.sub(r"\\\g<0>", run)
             written.append(f"**{escaped}**" if kind is Strong else escaped)
-    return "".join(written)
-
-
-def _escape(match: re.Match[str], in_table: bool) -> str:
-    opens_no_block = in_table and match[0] in "#+=-"
-    return match[0] if opens_no_block else "\\" + match[0]
+    line = "".join(written)
+    return line if in_table else _OPENS_BLOCK.sub(r"\1\\", line)
 
 
 def _code(text: str) -> str:

@@ -26,14 +26,18 @@ _FEW = 3
 _VISIBLE_FALL, _VISIBLE_LOSS = 0.01, 0.001
 
 
+def headline(report: Report) -> str:
+    return f"{HEADLINES[report.verdict]} ({BASES[report.mode][0].lower()})"
+
+
 def basis(report: Report) -> Text:
     kind, meaning = BASES[report.mode]
-    sides = [_version(side, report.about[side]) for side in SIDES if side in report.about]
+    named = (about for side in reversed(SIDES) if (about := report.about.get(side)))
     tasks = len({trial.task for trial in report.trials})
     scope = joined(
         [numbers.plural(tasks, "task") if tasks else "", report.suite and name(report.suite)], " of "
     )
-    compared = joined([joined(sides), scope], ", on " if sides else "")
+    compared = joined([joined(map(_version, named), " against "), scope], ", on ")
     return Strong(kind), f": {meaning}.", (" ", compared, ".") if compared else ""
 
 
@@ -48,7 +52,7 @@ def notes(report: Report, *, detectable: bool = True) -> list[Text]:
         *_money(report),
         *_environment(report),
     ]
-    sizes = checks.detectable(checks.leading(report))
+    sizes = checks.detectable(report)
     if detectable and sizes and report.verdict in ("pass", "inconclusive"):
         found.append((checks.DETECTABLE, (sizes, ".")))
     return [(Strong(f"{subject}:"), " ", text) for subject, text in found]
@@ -69,10 +73,11 @@ def task_names(trials: list[TrialRow]) -> Text:
     return names(list(dict.fromkeys(trial.task for trial in trials)))
 
 
-def _version(side: Side, about: VersionInfo) -> Text:
-    known = about.commit and about.commit[:7] not in about.name
-    commit = (" at ", name(about.commit[:7])) if about.commit and known else ""
-    return "Old " if side == "old" else "new ", name(about.name), commit
+def _version(about: VersionInfo) -> Text:
+    commit = (about.commit or "")[:7]
+    if commit and commit not in about.name:
+        return name(about.name), " at ", name(commit)
+    return name(about.name.replace(about.commit or commit, commit))
 
 
 def _to_settle(report: Report) -> Iterator[tuple[str, Text]]:
@@ -90,7 +95,7 @@ def _accepted(report: Report) -> Iterator[tuple[str, Text]]:
     by_reason: defaultdict[str, list[Text]] = defaultdict(list)
     for check in sorted(report.checks, key=lambda check: bool(check.scope)):
         if check.outcome == "accepted":
-            by_reason[check.note].append((checks.label(check), " ", checks.movement(report, check)))
+            by_reason[check.note].append((checks.label(report, check), " ", checks.movement(report, check)))
     for reason, moved in list(by_reason.items())[:_FEW]:
         rest = f"; and {len(moved) - _FEW:,} more" if len(moved) > _FEW else ""
         yield "Accepted", (joined(moved[:_FEW], "; "), rest, ". Reason: ", sentence(reason or "none given"))
@@ -98,13 +103,22 @@ def _accepted(report: Report) -> Iterator[tuple[str, Text]]:
 
 def _failed(report: Report) -> Iterator[tuple[str, Text]]:
     groups = failures(report)
+    said: dict[Side, Text] = {}
     for side in reversed(SIDES):
         if own := [(reason, trials) for version, reason, trials in groups if version == side]:
             failed = sum(len(trials) for _, trials in own)
             total = numbers.plural(sum(trial.side == side for trial in report.trials), "trial")
             reasons = [(prose(reason.rstrip(".")), " (", task_names(of), ")") for reason, of in own[:2]]
             rest = f"; and {numbers.plural(len(own) - 2, 'other reason')}" if len(own) > 2 else ""
-            yield f"Failed in {side}", (f"{failed:,} of {total}: ", joined(reasons, "; "), rest, ".")
+            said[side] = (f"{failed:,} of {total}: ", joined(reasons, "; "), rest, ".")
+    return ((f"Failed in {who}", text) for who, text in _merged(said))
+
+
+def _merged(said: dict[Side, Text]) -> list[tuple[str, Text]]:
+    """What is true of both versions is said once."""
+    if len(said) == 2 and said["old"] == said["new"]:
+        return [("both versions", said["new"])]
+    return [(f"the {side} version", text) for side, text in said.items()]
 
 
 def _intact_prefix(report: Report) -> Iterator[tuple[str, Text]]:
@@ -157,8 +171,8 @@ def _environment(report: Report) -> Iterator[tuple[str, Text]]:
         share = new.peak_context_tokens / new.context_window
         if share >= 0.8:
             yield "Peak context", f"the new version fills {numbers.rate(share)} of the model's window."
-    for side in reversed(SIDES):
-        if (about := report.about.get(side)) and about.dialled:
-            yield "Refused hosts", (f"{side} tried to reach ", names(about.dialled), ".")
+    hosts = {side: names(about.dialled) for side, about in report.about.items() if about.dialled}
+    for who, text in _merged(hosts):
+        yield "Refused hosts", (f"{who} tried to reach ", text, ".")
     if report.scenarios_skipped:
         yield "Scenarios not exercised", (names(list(report.scenarios_skipped), 5), ".")

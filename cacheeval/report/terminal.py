@@ -33,11 +33,10 @@ def show(report: Report, console: Console, *, private: bool, verbose: bool = Fal
     if verbose:
         for section in details.sections(report, max_rows=40):
             show_items([Strong(section.title), *section.items], console)
-    gated = checks.leading(report)
     # Intervals have a table of their own, so that both fit 80 columns.
-    show_items(checks.table(report, gated, intervals=False), console)
+    show_items(checks.table(report, checks.leading(report), intervals=False), console)
     if not verbose:
-        show_items(checks.precision(gated), console)
+        show_items(checks.precision(report), console)
     show_findings(report.findings, console, private=private)
     if notes := summary.notes(report, detectable=False):
         bullets = RichTable.grid(padding=(0, 1))

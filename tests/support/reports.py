@@ -1,9 +1,11 @@
 """Made-up reports of every verdict, whose totals are added up from their calls."""
 
+import io
 import random
 from statistics import quantiles
 
 from msgspec.structs import replace
+from rich.console import Console
 
 from cacheeval.core.figures import SIDES, STATES, Metrics, Percentiles
 from cacheeval.core.findings import Alternative, AssemblyDiff, BlockSpan, Excerpt, Finding, Part, PartChange
@@ -20,6 +22,7 @@ from cacheeval.core.report import (
 from cacheeval.core.thresholds import DEFAULT_LIMITS
 from cacheeval.core.usage import Cost
 from cacheeval.core.verdict import Check
+from cacheeval.report import terminal
 
 SECRET = "sk-planted-7f3a9c"
 MODEL = "claude-sonnet-4-6"
@@ -180,7 +183,7 @@ def passing():
 
 
 def regressing(tasks=TASKS, length=4):
-    reason = "Warm token hit rate fell from 93.7% to 5.0%, and cost per success rose 311%."
+    reason = "Warm token hit rate fell from 93.7% to 5.0%, and cost per success rose 279%."
     report = make_report(make_trials(tasks, broken=True, length=length), "regress", reason)
     old, new = (report.versions[side].all for side in SIDES)
     ways = {
@@ -258,3 +261,33 @@ SAMPLES = {
     "invalid": invalid,
     "audit": audit,
 }
+
+
+def named(name):
+    """A report in which every string that a user, an agent or a provider chose is `name`."""
+    call = replace(make_calls("warm", broken=True)[0], model=name, step=name, cause=name, where=name)
+    call = replace(call, blocks=(BlockSpan("tools", name, 10),))
+    trials = make_trials({name: name, "other": "lint"}, broken=True)
+    trials[1] = replace(trials[1], success=False, failure=name, calls=(call,))
+    report = make_report(trials, "regress", name)
+    part = Part("tool", name, name, 5)
+    finding = replace(
+        TIMESTAMP, cause=name, where=name, source=f"{name}:1", detail=name, fix=name, tasks=(name,)
+    )
+    scoped = replace(report.checks[4], outcome="regress", scope=f"type {name}", note=name)
+    return replace(
+        report,
+        **dict.fromkeys(("suite", "run_id", "created", "price_date", "command"), name),
+        **dict.fromkeys(("scenarios", "warnings", "method"), (name,)),
+        about={side: VersionInfo(name, name, (name,), dialled=(name,)) for side in SIDES},
+        checks=(*report.checks, scoped, replace(scoped, outcome="accepted")),
+        findings=(finding, replace(finding, version="both")),
+        assembly=AssemblyDiff((PartChange("added", None, part),), 5, None),
+        scenarios_skipped={name: name},
+    )
+
+
+def on_terminal(report, *, width=80, private=False, **options):
+    console = Console(file=io.StringIO(), width=width, force_terminal=False)
+    terminal.show(report, console, private=private, **options)
+    return console.file.getvalue()

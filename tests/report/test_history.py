@@ -1,0 +1,56 @@
+import json
+
+import pytest
+from msgspec.structs import replace
+from support import reports
+
+from cacheeval.cli.history import history
+from cacheeval.core.errors import InputError
+from cacheeval.report import files
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    runs = {"c": reports.passing, "b": reports.invalid, "a": reports.regressing, "d": reports.inconclusive}
+    for day, (folder, make) in enumerate(runs.items(), 1):
+        report = replace(make(), run_id=folder, created=f"2027-01-0{day}T10:00:00Z")
+        files.write_reports(report, tmp_path / "reports" / folder, formats=["json"])
+    return tmp_path / "reports"
+
+
+def test_runs_are_in_time_order_and_modes_are_never_pooled(stored, capsys):
+    history([stored, stored / "a/report.json"], as_json=True)
+    live, simulated = json.loads(capsys.readouterr().out)
+    assert (live["mode"], len(live["points"])) == ("live", 1)
+    rates = [point["token_hit_rate"] for point in simulated["points"]]
+    assert rates == pytest.approx([0.812, None, 0.044], abs=0.001)
+
+
+def test_the_trend_fits_80_columns(stored, capsys):
+    history()
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[-1] for line in lines if line.startswith("2027")] == [
+        "inconclusive",
+        "pass",
+        "invalid",
+        "regress",
+    ]
+    assert "Measured: ci-repair, live, 1 run" in lines
+    assert "First to last: token hit rate -76.8 pt, cost per success +226%." in lines
+
+
+def test_another_tools_report_is_left_out_aloud(stored, capsys):
+    (stored / "report.json").write_text('{"tests": []}')
+    history()
+    assert "Left out reports/report.json: not a cacheeval report" in capsys.readouterr().err
+    with pytest.raises(InputError, match="not a cacheeval report"):
+        history([stored / "report.json"])
+
+
+def test_nothing_to_show_is_bad_input(tmp_path):
+    with pytest.raises(InputError, match="holds no report"):
+        history([tmp_path])
+    with pytest.raises(InputError, match="No such file"):
+        history([tmp_path / "absent"])
