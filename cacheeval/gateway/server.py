@@ -76,7 +76,7 @@ async def serving(listener: socket.socket, handle: Handler, *, grace_s: float = 
         answer = _HttpAnswer(incoming)
         try:
             body = b"" if incoming.method == "CONNECT" else await _read_body(incoming)
-            await handle(Request(incoming.method, incoming.message.path, headers, body), answer)
+            await handle(Request(incoming.method, incoming.raw_path, headers, body), answer)
         except ConnectionError:
             answer.cut()
         if incoming.method == "CONNECT":

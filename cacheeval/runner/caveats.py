@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-accuracy_note = str  # TODO
+from cacheeval.cache.accuracy import accuracy_note
 from cacheeval.gateway.cold import cold_method
 from cacheeval.measure.clock import PACE_S
 from cacheeval.runner.evidence import Evidence, Sample

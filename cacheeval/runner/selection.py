@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode
-from cacheeval.core.transcript import SCENARIO, Interject, Task, User
+from cacheeval.core.transcript import SCENARIO, Interject, Task, User, Wait
 from cacheeval.suite.document import shown, suggestion
 from cacheeval.suite.model import Suite, Version
+
+_ONLY_BY_NAME = "a paid run includes it only when --task names its task"
 
 
 def select_tasks(
@@ -19,7 +23,8 @@ def select_tasks(
         if not any(fnmatchcase(each, name) for each in known):
             raise InputError(f"--task: {suite.name} has no task {shown(name)}{suggestion(name, known)}")
     versions = list(versions)
-    chosen, reasons = [], {}
+    chosen: list[Task] = []
+    reasons: dict[str, str] = {}
     for task in suite.tasks:
         named = any(fnmatchcase(task.name, name) for name in names)
         if names and not named:
@@ -27,8 +32,10 @@ def select_tasks(
         lack = next((lack for version in versions for lack in _lacks(task, version, mode)), None)
         if lack and (named or task.type != SCENARIO):
             raise InputError(f"task {task.name} cannot run: {lack}")
-        if task.type == SCENARIO and mode != "simulate" and not named:
-            lack = lack or "paid runs include scenario tasks only when --task names them"
+        if mode != "simulate" and not named:
+            lack = lack or (_ONLY_BY_NAME if task.type == SCENARIO else None)
+            if "idle-gap" in task.scenarios:  # A provider's clock cannot be skipped.
+                reasons["idle-gap"], task = _ONLY_BY_NAME, _without_waits(task)
         if lack:
             reasons |= dict.fromkeys(task.scenarios, lack)
         else:
@@ -39,6 +46,11 @@ def select_tasks(
     # Ordinary tasks come first, so that a short run is made of them.
     ordered = sorted(chosen, key=lambda task: task.type == SCENARIO)
     return tuple(ordered), {name: why for name, why in reasons.items() if name not in exercised}
+
+
+def _without_waits(task: Task) -> Task:
+    steps = tuple(step for step in task.steps if not isinstance(step, Wait))
+    return replace(task, steps=steps, scenarios=tuple(name for name in task.scenarios if name != "idle-gap"))
 
 
 def _lacks(task: Task, version: Version, mode: Mode) -> Iterator[str]:

@@ -1,0 +1,54 @@
+"""One trial's gateway in a thread, so that a test can be the agent."""
+
+import asyncio
+import socket
+import threading
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+from cacheeval.dialects import CallReader
+from cacheeval.gateway.budget import Amount, Budget
+from cacheeval.gateway.credentials import Credentials
+from cacheeval.gateway.marks import Marks
+from cacheeval.gateway.provider import PaidProvider
+from cacheeval.gateway.relay import client
+from cacheeval.gateway.script import Script
+from cacheeval.gateway.server import serving
+from cacheeval.gateway.trial import TrialGateway
+from cacheeval.pricing import PriceBook
+from cacheeval.suite.model import Provider
+from support.provider import KEY
+
+TAG = "123456789"
+DUMMY = "sk-cacheeval-dummy"
+
+
+@contextmanager
+def gateway(steps=None, upstream=None, *, cap=Amount(25, 10**7), real_key=KEY, **settings):  # noqa: B008
+    """With `steps` it scripts, and with `upstream` it forwards."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    script = None if steps is None else Script(steps, Marks(TAG), {}, reasons=upstream is None)
+    opened = SimpleNamespace(url=f"http://127.0.0.1:{listener.getsockname()[1]}", exchanges=[], script=script)
+    opened.calls = lambda: list(filter(None, map(CallReader().read, opened.exchanges)))
+    ready, loop = threading.Event(), asyncio.new_event_loop()
+    done = asyncio.Event()
+
+    async def serve():
+        keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), real_key)
+        async with client() as session:
+            opened.budget = Budget(cap, PriceBook())
+            paid = upstream and PaidProvider(session, Credentials(Provider(upstream), keys), opened.budget)
+            opened.trial = TrialGateway(opened.exchanges.append, script, paid, **settings)
+            async with serving(listener, opened.trial.handle):
+                ready.set()
+                await done.wait()
+
+    thread = threading.Thread(target=loop.run_until_complete, args=(serve(),))
+    thread.start()
+    assert ready.wait(30)
+    try:
+        yield opened
+    finally:
+        loop.call_soon_threadsafe(done.set)
+        thread.join()
+        loop.close()
