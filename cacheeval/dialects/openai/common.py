@@ -188,6 +188,8 @@ def read_usage(message: Json, input_name: str, output_name: str) -> Response:
     unlisted = (count(reported.get("total_tokens")) or 0) - total - (output or 0)
     if output is not None and unlisted > 0 and (unlisted == reasoning or "gemini" in response.model):
         output, reasoning = output + unlisted, max(reasoning, unlisted)
+    elif unlisted > 0 and unlisted == details.get("audio_tokens"):  # Mistral does the same with audio input
+        total += unlisted
     response.usage = Usage(
         total,
         0 if read is None and written else read,
