@@ -1,0 +1,114 @@
+"""Tells formats apart by their content. A format's module is imported only when a file needs it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from typing import ClassVar
+
+from msgspec import Raw, Struct
+
+from cacheeval.core.errors import InputError
+from cacheeval.core.exchange import Call
+from cacheeval.importers.source import MAX_RECORD, Problem, Source, decode
+
+
+class Kin(Struct, frozen=True):
+    """Files that have a key in common may repeat each other's calls."""
+
+    keys: tuple[str, ...] = ()
+    order: tuple[float, ...] = ()
+    """Lower for an original than for a file that copies from it."""
+
+
+class Reader:
+    """Reads one format. One instance sees all the files of a group, and so can count a repeat once."""
+
+    repeats_within_folder: ClassVar[bool] = False
+
+    def kin(self, source: Source) -> Kin:
+        return Kin((str(source.path.absolute().parent),) if self.repeats_within_folder else ())
+
+    def calls(self, source: Source) -> Iterator[Call]:
+        raise NotImplementedError
+
+
+# A format, as its module and reader, and the sets of top-level keys of which its records have one.
+_SIGNS: dict[str, tuple[str, ...]] = {
+    "exchanges.ExchangeLines": ("method url request_body", "method url response_body"),
+    "har.Har": ("log",),
+    "vcr.Cassette": ("interactions", "http_interactions"),
+    "codex.Codex": ("timestamp type payload",),
+    "gemini_cli.GeminiCli": ("sessionId projectHash", "sessionId startTime", "id type content tokens"),
+    "claude_code.ClaudeCode": (
+        *("type parentUuid", "type sessionId", "type leafUuid", "type snapshot", "type session_id"),
+        *("type message timestamp", "type message uuid", "type message requestId"),
+    ),
+    "atif.Atif": ("agent steps",),
+    "otel.Spans": (
+        *("resourceSpans", "batches", "spans", "data"),
+        "attributes context",
+    ),
+    "litellm.LiteLlm": ("call_type", "prompt_tokens startTime", "standard_logging_object"),
+}
+_WEAK_SIGNS = {"log": b'"entries"', "data": b'"spans"'}
+"""Keys so common that they count only when they hold this."""
+_CASSETTE = re.compile(rb"^(http_)?interactions:", re.MULTILINE)
+_RECORDING = b"cacheeval exchanges"
+_LINES_TRIED = 200
+_UNKNOWN = "this is not a log in a format that cacheeval reads"
+
+
+def recognise(source: Source) -> type[Reader] | None:
+    """Also sets how the source's records are laid out. None for an empty file; InputError if unknown."""
+    if (name := _format_of(source)) is None:
+        return None
+    module, _, reader = name.partition(".")
+    return getattr(import_module(f"cacheeval.importers.{module}"), reader)  # type: ignore[no-any-return]
+
+
+def _format_of(source: Source) -> str | None:
+    with source.open() as stream:
+        start = stream.peek(1)[: 1 << 16].lstrip()
+        if start.startswith(_RECORDING):
+            return "exchanges.Recordings"
+        if not start and not stream.read(1 << 20).strip():
+            return None
+        if _CASSETTE.search(start):
+            return "vcr.YamlCassette"
+        is_list, is_laid_out = re.match(rb"\[\s*[{\]]", start), re.match(rb"\{[ \r]*\n", start)
+        has_records = False
+        if not (is_list or is_laid_out):
+            for line in islice(iter(partial(stream.readline, MAX_RECORD), b""), _LINES_TRIED):
+                if len(line) == MAX_RECORD:
+                    raise InputError(f"a line is over the limit of {MAX_RECORD >> 20} MB")
+                with suppress(InputError):
+                    if line.lstrip().startswith(b"{"):
+                        if name := _signed(decode(line, dict[str, Raw])):
+                            return name
+                        has_records = True
+    if is_list or (start.startswith(b"{") and not has_records):
+        return _format_of_documents(source)
+    raise InputError(_UNKNOWN)
+
+
+def _format_of_documents(source: Source) -> str:
+    problems: list[Problem] = []
+    source.by_line = False
+    for _, record in islice(source.quietly(problems).records(dict[str, Raw]), _LINES_TRIED):
+        if name := _signed(record):
+            return name
+    if problems:
+        raise InputError(problems[0].cause, line=problems[0].line)
+    raise InputError(_UNKNOWN)
+
+
+def _signed(record: dict[str, Raw]) -> str | None:
+    for name, signs in _SIGNS.items():
+        for sign in signs:
+            present = all(key in record for key in sign.split())
+            if present and (sign not in _WEAK_SIGNS or _WEAK_SIGNS[sign] in bytes(record[sign])):
+                return name
+    return None

@@ -1,0 +1,165 @@
+"""OpenTelemetry GenAI spans, with the older OpenLLMetry and the OpenInference spellings."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from cacheeval.core.exchange import Call
+from cacheeval.core.usage import Usage
+from cacheeval.dialects.faults import classify
+from cacheeval.importers.formats import Reader
+from cacheeval.importers.inclusive import inclusive_usage, provider_id
+from cacheeval.importers.source import Source
+from cacheeval.importers.spans import Span, read_spans
+from cacheeval.importers.values import Count
+
+_OPEN_SPANS = 200_000
+"""How many spans wait for the rest of their traces."""
+_MAX_DEPTH = 256
+_Wait = Annotated[float, Meta(ge=0, le=1e9)]
+
+_INPUT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_OUTPUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+_TOTAL = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total")
+_READ = (
+    *("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens"),
+    *("llm.token_count.prompt_details.cache_read", "gen_ai.usage.details.cache_read_tokens"),
+    "gen_ai.usage.input_tokens.cached",
+)
+_WRITTEN = (
+    *("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens"),
+    *("gen_ai.usage.cache_creation_input_tokens", "llm.token_count.prompt_details.cache_write"),
+    "gen_ai.usage.details.cache_write_tokens",
+)
+_REASONING = (
+    *("gen_ai.usage.reasoning.output_tokens", "gen_ai.usage.reasoning_tokens", "llm.usage.reasoning_tokens"),
+    "llm.token_count.completion_details.reasoning",
+)
+_MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+_PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system")
+_OPERATION = ("gen_ai.operation.name", "openinference.span.kind", "llm.request.type")
+_CALLS = {"chat", "generate_content", "text_completion", "call_llm", "llm", "completion"}
+_AGENTS = {"invoke_agent", "create_agent", "invoke_workflow", "execute_tool", "agent", "tool"}
+_OTHER = {"embeddings", "embedding", "retrieval", "retriever", "rerank", "reranker", "chain"}
+
+
+class _Trace(Struct):
+    parents: dict[str, str] = {}
+    """Of the spans that can lie between two reports of one call."""
+    calls: dict[str, tuple[Call, int | None, str]] = {}
+    """By span: the call, its line and the id of its response."""
+    spans: int = 0
+
+
+class Spans(Reader):
+    repeats_within_folder = True
+
+    def __init__(self) -> None:
+        self._counted: set[int] = set()
+
+    def calls(self, source: Source) -> Iterator[Call]:
+        traces: dict[str, _Trace] = {}
+        waiting, has_calls, has_totals = 0, False, False
+        for number, span in read_spans(source):
+            trace = traces[span.trace] = traces.pop(span.trace, None) or _Trace()
+            trace.spans, waiting = trace.spans + 1, waiting + 1
+            operation = _text(span.attributes, _OPERATION).lower()
+            has_usage = any(name in span.attributes for name in _INPUT)
+            if operation in _AGENTS:
+                has_totals |= has_usage
+            elif span.id and span.parent:
+                trace.parents[span.id] = span.parent
+            if operation in _CALLS or (has_usage and operation not in _AGENTS | _OTHER):
+                name, response = (
+                    span.id or f"{source.name}:{trace.spans}",
+                    span.attributes.get("gen_ai.response.id"),
+                )
+                trace.calls[name], has_calls = (
+                    (_call(span, source, number), number, str(response or "")),
+                    True,
+                )
+            if waiting > _OPEN_SPANS:
+                yield from self._finished(source, traces, (len(traces) + 1) // 2)
+                waiting = sum(trace.spans for trace in traces.values())
+        yield from self._finished(source, traces, len(traces))
+        if has_totals and not has_calls:
+            source.problem(
+                None, "its spans have agents' totals but no single model calls, so none is counted"
+            )
+
+    def _finished(self, source: Source, traces: dict[str, _Trace], count: int) -> Iterator[Call]:
+        found = []
+        for trace_id in list(traces)[:count]:
+            for name, (call, number, response) in _innermost(traces.pop(trace_id)).items():
+                # An exporter that retries sends a span twice, and two libraries can report one response.
+                keys = {hash((trace_id, name)), hash((trace_id, response or name, call.model))}
+                if keys.isdisjoint(self._counted):
+                    found.append((call, number))
+                self._counted |= keys
+        found.sort(key=lambda entry: entry[0].at or 0)
+        return (source.checked(call, number) for call, number in found)
+
+
+def _innermost(trace: _Trace) -> dict[str, tuple[Call, int | None, str]]:
+    """A framework and the SDK under it each report the same call. The SDK's span knows more."""
+    wrappers = set()
+    for name, (call, _, _) in trace.calls.items():
+        above = name
+        for _ in range(_MAX_DEPTH):
+            if (above := trace.parents.get(above, name)) == name:
+                break
+            if outer := trace.calls.get(above):
+                wrappers.add(above)
+                _fill_in(call, outer[0])
+    return {name: entry for name, entry in trace.calls.items() if name not in wrappers}
+
+
+def _fill_in(call: Call, outer: Call) -> None:
+    if not outer.usage or call.fault:
+        return
+    if call.usage is None:
+        call.usage, outer.usage = outer.usage, None  # Given once, however many spans lie under it.
+    elif call.usage.read is None and call.usage.total == outer.usage.total:
+        call.usage = outer.usage
+
+
+def _call(span: Span, source: Source, number: int | None) -> Call:
+    attributes = span.attributes
+    call = Call("", _text(attributes, _MODEL), provider_id(_text(attributes, _PROVIDER)), at=span.start)
+    call.conversation = _text(attributes, ("gen_ai.conversation.id", "session.id")) or span.trace
+    call.agent_version = _text(attributes, ("gen_ai.agent.version", "service.version"))
+    if span.start and span.end and span.start <= span.end:
+        call.duration_s = span.end - span.start
+    if span.failed:
+        call.status = 0
+        call.fault, call.error_type = classify(200, {"type": attributes.get("error.type")}, {})
+    try:
+        call.usage = _usage(call.model, attributes)
+        first_chunk = attributes.get("gen_ai.response.time_to_first_chunk")
+        call.first_event_s = msgspec.convert(first_chunk, _Wait | None, strict=False)
+    except msgspec.ValidationError as error:
+        source.problem(number, f"a count or time in span {span.id[:32]!r} is no number ({error})")
+    return call
+
+
+def _usage(model: str, attributes: dict[str, Any]) -> Usage | None:
+    total, read, written, output, reasoning, everything = (
+        msgspec.convert(_first(attributes, names), Count | None, strict=False)
+        for names in (_INPUT, _READ, _WRITTEN, _OUTPUT, _REASONING, _TOTAL)
+    )
+    cached = (read or 0) + (written or 0)
+    # The input should include the cache. Only a producer's own sum can prove that it does not.
+    if total is not None and cached and everything == total + cached + (output or 0):
+        total += cached
+    return inclusive_usage(model, total, read, written, output, reasoning)
+
+
+def _first(attributes: dict[str, Any], names: tuple[str, ...]) -> Any:
+    return next((attributes[name] for name in names if attributes.get(name) is not None), None)
+
+
+def _text(attributes: dict[str, Any], names: tuple[str, ...]) -> str:
+    value = _first(attributes, names)
+    return str(value) if isinstance(value, str | int) else ""

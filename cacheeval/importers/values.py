@@ -1,0 +1,22 @@
+"""Counts and times as logs write them."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
+
+Count = Annotated[int, Meta(ge=-(2**52), le=2**52)]
+"""Negative too, so that impossible usage is named as such."""
+
+_LAST_SECOND = 2.0**37  # in the year 6325
+
+
+def seconds(time: str | float | None) -> float | None:
+    """Since the epoch, from that or from ISO 8601. UTC unless it names a zone."""
+    if isinstance(time, str):
+        try:
+            parsed = datetime.fromisoformat(time)
+        except ValueError:
+            return None
+        time = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    return time if time is not None and 0 < time < _LAST_SECOND else None
