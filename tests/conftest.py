@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,20 @@ def shared():
     if not (folder / "corpus").is_dir():
         pytest.skip("the recorded corpus is not in ../shared")
     return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _unskipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _unskipped((yield))
+
+
+def _unskipped(report):
+    """CI installs every program that a test can need, so a skip there is a test that nobody runs."""
+    if report.skipped and os.environ.get("CACHEEVAL_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"would have been skipped: {report.longrepr}"
+    return report

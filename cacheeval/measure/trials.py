@@ -7,6 +7,7 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cacheeval.cache.predict import Predictor
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
 from cacheeval.core.figures import State, Tally
@@ -43,22 +44,27 @@ def measure(
     calls: Sequence[Call], priming: Iterable[Call], rules: RuleBook, prices: PriceBook, *, simulated: bool
 ) -> Measured:
     """When `simulated`, each call's usage holds only its output, and the cache model supplies the input."""
-    diagnoser = Diagnoser(rules, prices)
+    diagnoser, predictor = Diagnoser(rules, prices), Predictor(rules)
+
+    def observe(call: Call) -> tuple[Reuse, Usage | None]:
+        if simulated:
+            return diagnoser.observe(replace(call, usage=None)), None
+        return diagnoser.observe(call), predictor.observe(call)
+
     for call in priming:
-        diagnoser.observe(replace(call, usage=None) if simulated else call)
+        observe(call)
     diagnoser.finish()
 
     by_model: defaultdict[str, Tally] = defaultdict(Tally)
     rows, breaks, predictions = [], list[Break](), []
     observed: State | None = None
     for call in calls:
-        reuse = diagnoser.observe(replace(call, usage=None) if simulated else call)
-        usage = call.usage
-        if simulated:
-            if usage is not None and call.creates_object is None:
+        (reuse, predicted), usage = observe(call), call.usage
+        if usage is not None and call.creates_object is None:
+            if simulated:
                 usage = reuse.predicted and replace(reuse.predicted, output=usage.output)
-        elif usage is not None and usage.read is not None and reuse.predicted is not None:
-            predictions.append(Prediction(reuse.predicted, usage))
+            elif predicted is not None and usage.read is not None:
+                predictions.append(Prediction(predicted, usage))
         call = replace(
             call, usage=usage, cost=usage and prices.cost(call.model, usage, provider=call.provider)
         )

@@ -7,18 +7,16 @@ import time
 
 import pytest
 import zstandard
-from support.project import AGENT, Project
+from support.project import AGENT, UNTIMED, Project
 from support.provider import KEY, Provider
 
 from cacheeval.core.exchange import Reply, ToolCall
 
-UNTIMED = dict.fromkeys(("ttft_p50", "ttft_p95", "task_time_p50", "task_time_p95"), "off")
 TOTALS = ("trials", "calls", "input_tokens", "read_tokens", "write_tokens", "output_tokens", "success_rate")
 
 
 @pytest.fixture
 def project(tmp_path):
-    """Loopback times are microseconds of noise, so these tests leave them out of the verdict."""
     return Project(tmp_path, thresholds=UNTIMED)
 
 

@@ -17,6 +17,8 @@ FAULTS = (
     *("timestamp", "start-time", "minutes", "uptime", "no-markers", "unmarked-system"),
     *("random", "invalid", "loop", "quits", "blind"),
 )
+# Times on loopback are all noise, so most tests leave them out of the verdict.
+UNTIMED = dict.fromkeys(("ttft_p50", "ttft_p95", "task_time_p50", "task_time_p95"), "off")
 STEPS = [
     {"run": "cat notes.txt", "expect": "the answer is 42"},
     {"run": "seq 400"},
