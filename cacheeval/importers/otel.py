@@ -63,7 +63,7 @@ class Spans(Reader):
         traces: dict[str, _Trace] = {}
         waiting, has_calls, has_totals = 0, False, False
         for number, span in read_spans(source):
-            trace = traces[span.trace] = traces.pop(span.trace, None) or _Trace()
+            trace = traces[span.trace] = traces.pop(span.trace, _Trace())  # now the newest
             trace.spans, waiting = trace.spans + 1, waiting + 1
             operation = _text(span.attributes, _OPERATION).lower()
             has_usage = any(name in span.attributes for name in _INPUT)

@@ -79,7 +79,7 @@ def _scalar(event: yaml.ScalarEvent, scalars: yaml.SafeLoader) -> Any:
         return base64.b64decode(event.value)
     if event.style or len(event.value) > 64:
         return event.value
-    tag = event.tag or scalars.resolve(yaml.ScalarNode, event.value, (True, False))  # type: ignore[no-untyped-call]
+    tag = event.tag or scalars.resolve(yaml.ScalarNode, event.value, (True, False))
     if tag.removeprefix(_STANDARD) not in ("null", "bool", "int", "float"):
         return event.value
     return scalars.yaml_constructors[tag](scalars, yaml.ScalarNode(tag, event.value))

@@ -5,7 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -80,20 +80,24 @@ def expanded(packed: IO[bytes], start: bytes, limit: int) -> "io.BufferedReader 
     return io.BufferedReader(_Expanded(packed, kind, limit), _BUFFER) if kind else None
 
 
-@cache
-def _decoder(kind: Any) -> Callable[[bytes | Raw], Any]:
-    return msgspec.json.Decoder(kind, strict=False).decode
+_decoders: dict[type, Any] = {}
+
+
+def _decoder(kind: type[T]) -> Callable[[bytes | Raw], T]:
+    if kind not in _decoders:
+        _decoders[kind] = msgspec.json.Decoder(kind, strict=False).decode
+    return _decoders[kind]  # type: ignore[no-any-return]
 
 
 def decode(data: bytes | Raw, kind: type[T]) -> T:
     """Raises InputError. Takes what JavaScript and Python write beyond JSON: half an emoji, and NaN."""
     try:
         try:
-            return _decoder(kind)(data)  # type: ignore[no-any-return]
+            return _decoder(kind)(data)
         except msgspec.ValidationError:
             raise
         except (msgspec.DecodeError, UnicodeError):
-            return _decoder(kind)(_as_strict_json(bytes(data)))  # type: ignore[no-any-return]
+            return _decoder(kind)(_as_strict_json(bytes(data)))
     except msgspec.ValidationError as error:
         raise InputError(f"a field is missing or of the wrong type ({error})") from None
     except RecursionError:
