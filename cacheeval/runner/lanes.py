@@ -64,7 +64,7 @@ class Lanes:
         role, number, attempt, side = key
         primer = await self._primer(cell, pair.task, side) if pair.state == "warm" else None
         planned = Trial(
-            new_tag(), side, pair.task.name, role, number, attempt, pair.state, primer and primer.tag
+            new_tag(), side, pair.task.name, role, number, attempt, pair.state, primer.tag if primer else None
         )
         trial = self._done[key] = await self._play(cell, pair.task, planned)
         if primer is not None and not trial.trouble and trial.calls:

@@ -46,13 +46,13 @@ class Recording:
 
     def close(self) -> None:
         with self._file:
-            self._stream.close()
+            self._stream.flush(zstandard.FLUSH_FRAME)
 
 
 def read_exchanges(path: Path) -> Iterator[Exchange]:
     """Every whole exchange in the file. One that its writer did not finish is left out."""
     with path.open("rb") as file:
-        stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file))  # type: ignore[type-var]
+        stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file))
         try:
             if not _HEADER.startswith(stream.read(len(_HEADER))):
                 raise InputError("this is not a recording that this release of cacheeval can read", path)
