@@ -34,12 +34,7 @@ GPT = Sizes("gpt", 1.0, 0.69, 6, 0, 8, 0, 800, 1000)
 OTHER = Sizes("other", 1.0, 1.06, 5, 7, 22, 30, 800, 1000)
 
 # Digits, `-` and `_` count as letters, so that random ids of one length weigh the same.
-_CLASSES = bytes(
-    ord(
-        "u" if byte > 127 else "a" if chr(byte).isalnum() or chr(byte) in "-_" else " " if byte == 32 else "."
-    )
-    for byte in range(256)
-)
+_CLASSES = re.sub(rb"[^a ]", b".", re.sub(rb"[\w-]", b"a", bytes(range(128)))) + b"u" * 128
 _OLDER_CLAUDE = re.compile(r"claude-(instant|v?[23]|4(?![.-][7-9])|[a-z]+-[34](?![.-][7-9](?!\d)))")
 
 

@@ -150,7 +150,6 @@ def test_token_estimates_are_close_to_reported_counts(calls):
     for vendor, rows in sorted(errors.items()):
         long = [error for total, error in rows.values() if total >= 1024]
         overall = median(error for _, error in rows.values())
-        print(
-            f"| {vendor} | {len(rows)} | {overall:.0%} | {len(long)} | {median(long):.0%} | {quantiles(long)[2]:.0%} |"
-        )
+        spread = f"{median(long):.0%} | {quantiles(long)[2]:.0%}"
+        print(f"| {vendor} | {len(rows)} | {overall:.0%} | {len(long)} | {spread} |")
         assert overall < 0.35 and median(long) < 0.25, vendor
