@@ -1,6 +1,7 @@
 """The geometry of the HTML report's charts. Sizes are percentages."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -39,6 +40,8 @@ class Chip(Struct, frozen=True):
     read: int
     """How much of it was read."""
     ends_reuse: bool
+    holds_break: bool
+    """Reuse can end before the break: at the last entry that the cache holds."""
 
 
 def share(part: float | None, whole: float) -> float:
@@ -113,13 +116,33 @@ def side_by_side(
 
 def prompt_map(call: CallRow) -> list[Chip]:
     """Block sizes are estimates, so the share that was read is laid over them."""
-    if call.read_tokens is None or not call.input_tokens:
-        return [Chip(span.path, span.tokens, 0, False) for span in call.blocks]
-    left = sum(span.tokens for span in call.blocks) * call.read_tokens / call.input_tokens
-    chips, ended = [], False
+    known = call.read_tokens is not None and bool(call.input_tokens)
+    left = sum(span.tokens for span in call.blocks) * (call.read_tokens or 0) / (call.input_tokens or 1)
+    broken = next((span for span in call.blocks if call.where and _holds(span.path, call.where)), None)
+    chips, ended = [], not known
     for span in call.blocks:
         read = 0 if ended else round(100 * min(max(left, 0) / span.tokens, 1)) if span.tokens else 100
-        chips.append(Chip(span.path, span.tokens, read, not ended and read < 100))
+        chips.append(Chip(_short(span.path), span.tokens, read, not ended and read < 100, span is broken))
         ended = read < 100
         left -= span.tokens
     return chips
+
+
+def _holds(path: str, where: str) -> bool:
+    """Whether a span such as `messages[2] to messages[5].content[1]` takes in a break's place."""
+    first, _, last = path.partition(" to ")
+    place = _order(re.split("[ ,]", where)[0])
+    return _order(first)[: len(place)] <= place and place[: len(_order(last or first))] <= _order(
+        last or first
+    )
+
+
+def _order(path: str) -> list[str]:
+    return [part.zfill(9) for part in re.findall(r"\w+", path)]
+
+
+def _short(path: str) -> str:
+    """`messages[2].content[0] to messages[5].content[1]` is `messages[2-5]`."""
+    if not (ends := re.fullmatch(r"(\w+)\[(\d+)\]\S* to \1\[(\d+)\]\S*", path)):
+        return path.removesuffix(".content[0]")
+    return f"{ends[1]}[{ends[2]}]" if ends[2] == ends[3] else f"{ends[1]}[{ends[2]}-{ends[3]}]"

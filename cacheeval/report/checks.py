@@ -89,7 +89,7 @@ def table(report: Report, checks: Sequence[Check], *, intervals: bool = True) ->
         if check.note and check.outcome != "accepted":
             mark = f" [{footnotes.setdefault(check.note, len(footnotes) + 1)}]"
         spread = numbers.interval(*check.interval) if check.interval else ""
-        cells = [
+        cells: list[Text] = [
             (label(report, check), mark),
             value(report, check, "old"),
             value(report, check, "new"),

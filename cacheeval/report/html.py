@@ -1,5 +1,6 @@
 """`report.html`: one file, with no script and no request to any server."""
 
+import re
 from collections import defaultdict
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -48,7 +49,7 @@ def render(report: Report, *, show_text: bool = False) -> str:
     )
     pages.filters |= {"text": _inline, "name": name, "prose": prose, "sentence": sentence}
     pages.filters |= {"count": numbers.count, "usd": numbers.usd, "ms": numbers.milliseconds}
-    pages.filters |= {"bar": _bar, "map": _map}
+    pages.filters |= {"bar": _bar, "map": _map, "step": _step}
     pages.tests |= {
         "table": lambda item: isinstance(item, Table),
         "command": lambda item: isinstance(item, Command),
@@ -113,6 +114,14 @@ def _pair(trials: list[TrialRow], *, numbered: bool) -> _Pair:
     )
 
 
+def _step(label: str, call_number: int) -> str:
+    """The transcript's step, where it is not the call's number. Labels count from 0, and people from 1."""
+    if not re.fullmatch(r"\d{1,9}(\.\d{1,9})*", label):
+        return name(label)
+    step = ".".join(str(int(index) + 1) for index in label.split("."))
+    return "" if step == str(call_number) else f"step {step}"
+
+
 def _inline(text: Text) -> Markup:
     tags: dict[type, str] = {Code: "<code>{}</code>", Strong: "<strong>{}</strong>"}
     return Markup("".join(tags.get(type(span), "{}").format(escape(span)) for span in spans(text)))
@@ -143,7 +152,7 @@ def _bar(call: CallRow, widest: int) -> Markup:
 def _map(call: CallRow) -> Markup:
     chips = "".join(
         f'<li{" class=end" if chip.ends_reuse else ""} style="flex-grow:{chip.tokens:d};--read:{chip.read}%">'
-        f"{escape(name(chip.path))} <small>{chip.tokens:,}</small></li>"
+        f"{'▼ ' * chip.holds_break}{escape(name(chip.path))} <small>{chip.tokens:,}</small></li>"
         for chip in charts.prompt_map(call)
     )
     facts: list[Text] = [

@@ -36,7 +36,7 @@ def usd(value: float) -> str:
     size = abs(value)
     if size < 1e-9:
         return "$0"
-    decimals = 0 if size >= 1000 else max(2, 2 - math.floor(math.log10(size)))
+    decimals = 0 if size >= 1000 else max(2, 2 - math.floor(math.log10(float(f"{size:.3g}"))))
     return f"{'-' if value < 0 else ''}${size:,.{decimals}f}"
 
 

@@ -32,13 +32,16 @@ def headline(report: Report) -> str:
 
 def basis(report: Report) -> Text:
     kind, meaning = BASES[report.mode]
-    named = (about for side in reversed(SIDES) if (about := report.about.get(side)))
+    # A commit that both versions share tells them apart no better than none.
+    shared = len(report.about) == 2 and report.about["old"].commit == report.about["new"].commit
+    named = [_version(report.about[side], shared) for side in reversed(SIDES) if side in report.about]
     tasks = len({trial.task for trial in report.trials})
     scope = joined(
         [numbers.plural(tasks, "task") if tasks else "", report.suite and name(report.suite)], " of "
     )
-    compared = joined([joined(map(_version, named), " against "), scope], ", on ")
-    return Strong(kind), f": {meaning}.", (" ", compared, ".") if compared else ""
+    compared = joined([joined(named, " with "), scope], ", on ")
+    verb = " Compares " if len(named) == 2 else " Covers "
+    return Strong(kind), f": {meaning}.", (verb, compared, ".") if compared else ""
 
 
 def notes(report: Report, *, detectable: bool = True) -> list[Text]:
@@ -73,9 +76,9 @@ def task_names(trials: list[TrialRow]) -> Text:
     return names(list(dict.fromkeys(trial.task for trial in trials)))
 
 
-def _version(about: VersionInfo) -> Text:
+def _version(about: VersionInfo, shared_commit: bool) -> Text:
     commit = (about.commit or "")[:7]
-    if commit and commit not in about.name:
+    if commit and not shared_commit and commit not in about.name:
         return name(about.name), " at ", name(commit)
     return name(about.name.replace(about.commit or commit, commit))
 
@@ -85,10 +88,8 @@ def _to_settle(report: Report) -> Iterator[tuple[str, Text]]:
         return
     price = "at an unknown price" if spending.more_usd is None else f"for {numbers.usd(spending.more_usd)}"
     pairs = numbers.plural(spending.more_pairs, "more pair")
-    yield (
-        "To settle it",
-        prose(f"about {pairs}, {price}. Raise `--max-pairs` and `--max-cost` to allow them."),
-    )
+    how = "`cacheeval resume` goes on, given a higher `--max-pairs` and `--max-cost`"
+    yield "To settle it", prose(f"about {pairs}, {price}. {how}.")
 
 
 def _accepted(report: Report) -> Iterator[tuple[str, Text]]:

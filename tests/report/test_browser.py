@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from support import reports
 from support.reports import SAMPLES
 
+from cacheeval.core.findings import BlockSpan
 from cacheeval.report import charts, html
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
@@ -69,8 +70,8 @@ def test_clicks_lead_from_a_finding_to_a_task_to_where_reuse_ends(show):
     assert not call.is_visible()
     page.get_by_role("link", name="unused-name").click()
     call.locator("summary").click()
-    ends = [block.inner_text().split()[0] for block in call.locator(".map .end").all()]
-    assert ends == ["messages[0]", "system[0]"]
+    ends = [block.inner_text().splitlines()[0].strip() for block in call.locator(".map .end").all()]
+    assert ends == ["messages[0]", "▼ system[0]"]
     task.locator("> summary").click()
     assert not call.is_visible()
 
@@ -97,3 +98,22 @@ def test_a_side_call_does_not_shift_the_rows_after_it():
     side_call = replace(old[0], step="")
     rows = charts.side_by_side(old, (old[0], side_call, *old[1:]))
     assert rows == [(old[0], old[0]), (None, side_call), *zip(old[1:], old[1:], strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("where", "marked"),
+    [
+        ("system[0], character 14", ["system[0]"]),
+        ("tools[1]", ["tools[0-5]"]),
+        ("messages[9].content[0], character 3", ["messages[2-9]"]),
+        ("messages[9].content[1]", ["messages[9-10]"]),
+        ("messages[10]", ["messages[9-10]"]),
+        ("reasoning.effort", []),
+    ],
+)
+def test_the_map_marks_the_block_that_holds_the_break(where, marked):
+    paths = ["tools[0] to tools[5]", "system[0]", "messages[2].content[0] to messages[9].content[0]"]
+    paths.append("messages[9].content[1] to messages[10].content[0]")
+    blocks = tuple(BlockSpan("messages", path, 10) for path in paths)
+    call = replace(reports.make_calls("cold")[0], where=where, blocks=blocks)
+    assert [chip.path for chip in charts.prompt_map(call) if chip.holds_break] == marked

@@ -26,9 +26,7 @@ def test_a_new_finding_is_annotated_on_its_line_from_the_repositorys_top(tmp_pat
     (root / "agent").mkdir(parents=True)
     (root / "agent/prompt.py").touch()
     finding, verdict = published(reports.regressing(), tmp_path, root=root)
-    assert finding.startswith(
-        "::error file=a%2Cb/agent/prompt.py,line=41,title=cacheeval%3A volatile-value::"
-    )
+    assert finding.startswith("::error file=a%2Cb/agent/prompt.py,line=41,title=cacheeval%3A dynamic-value::")
     assert "%0AFix: Move the value" in finding
     assert "from 93.7%25 to 5.0%25" in verdict
 

@@ -22,7 +22,14 @@ def with_new(report, **fields):
 
 @pytest.mark.parametrize(
     ("value", "written"),
-    [(0, "$0"), (0.0000412, "$0.0000412"), (0.459, "$0.459"), (1.47, "$1.47"), (2578.9, "$2,579")],
+    [
+        (0, "$0"),
+        (0.0000412, "$0.0000412"),
+        (0.09999, "$0.100"),
+        (0.459, "$0.459"),
+        (1.47, "$1.47"),
+        (2578.9, "$2,579"),
+    ],
 )
 def test_small_amounts_keep_their_digits(value, written):
     assert numbers.usd(value) == written

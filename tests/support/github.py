@@ -20,7 +20,7 @@ BOT = "github-actions[bot]"
 class FakeGitHub(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.comments, self.pulls, self.requests = [], [], []
+        self.comments, self.pulls, self.requests, self.credentials = [], [], [], []
         self.login, self.read_only, self.outage = BOT, False, False
 
     def add(self, login, body, pull=7):
@@ -71,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         self.server.requests.append((self.command, url.path))
+        self.server.credentials.append(self.headers["Authorization"])
         status, body = 401, {}
         if self.headers["Authorization"] == f"Bearer {TOKEN}":
             status, body = self.server.answer(self.command, url.path, dict(parse_qsl(url.query)), sent)

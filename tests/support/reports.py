@@ -41,16 +41,15 @@ def make_calls(state, *, broken=False, turn=TURN, length=4, noise=None):
         ideal = total - turn if index or state == "warm" else 0
         read = min(ideal, TOOLS) if broken else ideal
         blocks = (
-            BlockSpan("tools", "tools[0..2]", TOOLS),
+            BlockSpan("tools", "tools[0] to tools[2]", TOOLS),
             BlockSpan("system", "system[0]", SYSTEM),
             *(BlockSpan("messages", f"messages[{2 * n}]", turn) for n in range(min(index + 1, 6))),
         )
         ttft = noise and round((350 + (total - read) * 0.04) * (0.7 + 0.7 * noise.random()), 1)
         cost = cost_of(8, read, total - read - 8, OUTPUT).usd
-        place = ("volatile-value", "system[0], character 13") if read < ideal else (None, None)
-        step = f"{index + 1}: {['run', 'read', 'edit', 'say'][index % 4]}"
+        place = ("dynamic-value", "system[0], character 13") if read < ideal else (None, None)
         figures = (total, read, total - read - 8, OUTPUT, ideal - read, cost, ttft)
-        calls.append(CallRow(MODEL, step, 200, *figures, *place, blocks))
+        calls.append(CallRow(MODEL, str(index), 200, *figures, *place, blocks))
     return tuple(calls)
 
 
@@ -147,7 +146,7 @@ def make_report(trials, verdict, reason, *, mode="simulate", **fields):
 
 
 TIMESTAMP = Finding(
-    "volatile-value",
+    "dynamic-value",
     "new",
     "system[0], character 13",
     "agent/prompt.py:41",

@@ -5,7 +5,7 @@
       <failure message="Regression: Token hit rate fell from 83.2% to 4.4%.">Regression: Token hit rate fell from 83.2% to 4.4%.
 Unpaired production traffic: the two sets may differ in more than the version.
 
-volatile-value (new) at system[0], character 13
+dynamic-value (new) at system[0], character 13
 A timestamp changes between calls.
 Loses 448,500 tokens and $1.55 in 21 calls: $2,579 a month.
 Fix: Move the value into the newest message, after the last cache_control marker.</failure>

@@ -3,7 +3,7 @@
   <testsuite name="cacheeval.simulate.gate" time="0" tests="6" failures="0" errors="0" skipped="0">
     <testcase classname="cacheeval.simulate.gate" name="Verdict" time="0">
       <system-out>Pass: No metric is past its threshold.
-Simulated: scripted replies and a model of the provider's cache. candidate at 9a8b7c6 against main at 1f2e3d4, on 3 tasks of ci-repair.
+Simulated: scripted replies and a model of the provider's cache. Compares candidate at 9a8b7c6 with main at 1f2e3d4, on 3 tasks of ci-repair.
 Accepted: Cost per success $0.0933 to $0.108 (+16.2%). Reason: Longer test logs fix more failures.
 The prefix is intact: hit rate fell but lost reuse did not rise, so a larger share of the input is new.
 Scenarios not exercised: resume.

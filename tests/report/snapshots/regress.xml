@@ -3,12 +3,12 @@
   <testsuite name="cacheeval.simulate.gate" time="0" tests="6" failures="5" errors="0" skipped="0">
     <testcase classname="cacheeval.simulate.gate" name="Verdict" time="0">
       <failure message="Regression: Warm token hit rate fell from 93.7% to 5.0%, and cost per success rose 279%.">Regression: Warm token hit rate fell from 93.7% to 5.0%, and cost per success rose 279%.
-Simulated: scripted replies and a model of the provider's cache. candidate at 9a8b7c6 against main at 1f2e3d4, on 3 tasks of ci-repair.
+Simulated: scripted replies and a model of the provider's cache. Compares candidate at 9a8b7c6 with main at 1f2e3d4, on 3 tasks of ci-repair.
 At your volume: $3,537 a month, from $932.61.
 Caching does not pay as it stands: the new version's requests cost $2.12, and would cost $1.78 with no cache.
 At deploy: 1 change to the stable prefix; 19,000 tokens are cached again once, for $0.0656.
 
-volatile-value (new) at agent/prompt.py:41: system[0], character 13
+dynamic-value (new) at agent/prompt.py:41: system[0], character 13
 A timestamp changes between calls.
 Loses 448,500 tokens and $1.55 in 21 calls: $0.258 a task, $2,579 a month.
 Fix: Move the value into the newest message, after the last cache_control marker.
