@@ -19,13 +19,17 @@ import numpy as np
 
 from cacheeval.core.figures import SIDES, STATES, Tally, TrialFigures
 from cacheeval.core.thresholds import Thresholds
-from cacheeval.core.usage import Cost
+from cacheeval.core.usage import Cost, Rates
 from cacheeval.core.verdict import Judgement
 from cacheeval.gate import judge_paired, look_sizes
+from cacheeval.gate.baseline import Baseline, judge_against_baseline, make_baseline
+from cacheeval.pricing import PriceBook
+from cacheeval.suite.model import Version
 
 CALLS = 8
 LOOKS = look_sizes(36, 288)
 TOKENS, USD_PER_TOKEN, TTFT_MS, TASK_S = 200_000, 1e-6, 600, 60
+PRICES = PriceBook({"*": Rates(input=1, output=1)})
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Population:
     """Degrees of freedom of Student's t for log sizes and times, in place of a normal curve."""
     drift: float = 0.0
     """How far log latency wanders over a run, trial by trial, with spells of three times the misses."""
+    baseline: int = 0
+    """The old version is a stored baseline of this many trials, so there are no pairs."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ POPULATIONS = {
     "three-tasks": Population(tasks=3),
     "provider-drift": Population(drift=1.0),
     "30%-misses": Population(misses=0.3),
+    "baseline-36": Population(baseline=36),
+    "baseline-144": Population(baseline=144),
 }
 CHANGES = {
     "unchanged": Change(),
@@ -74,6 +82,7 @@ class Run:
         def by_version(old: float, new: float) -> np.ndarray:
             return np.array([[old], [new]])
 
+        self.population = population
         pairs = np.arange(LOOKS[-1])
         shape = (2, len(pairs))
         self.task = pairs % population.tasks
@@ -134,16 +143,25 @@ class Run:
                 made.append(TrialFigures(side, *names, state, pair, success, {"model": tally}, time_s))
         return made
 
+    def baseline(self) -> Baseline:
+        old = [trial for trial in self.trials(0, self.population.baseline) if trial.side == "old"]
+        tasks, version = {trial.task: "" for trial in old}, Version("old", "agent", ".")
+        return make_baseline(
+            old, suite="", mode="live", version=version, tasks=tasks, prefix=(), prices=PRICES
+        )
+
 
 def judge(run: Run, seed: int) -> tuple[Judgement, int]:
     """The final judgement, and the pairs that it took."""
     trials: list[TrialFigures] = []
+    baseline = run.baseline() if run.population.baseline else None
     for look, pairs in enumerate(LOOKS, 1):
         trials += run.trials(len(trials) // 2, pairs)
-        last = pairs == LOOKS[-1]
-        judgement = judge_paired(
-            trials, Thresholds(), look=look, looks=len(LOOKS), last=last, timed=True, seed=seed
-        )
+        plan = {"look": look, "looks": len(LOOKS), "last": pairs == LOOKS[-1], "seed": seed}
+        if baseline:
+            judgement = judge_against_baseline(baseline, trials, Thresholds(), PRICES, **plan)
+        else:
+            judgement = judge_paired(trials, Thresholds(), timed=True, **plan)
         if judgement.verdict != "inconclusive" or judgement.more_pairs is None:
             break
     return judgement, pairs
@@ -171,6 +189,8 @@ def main() -> None:
     print("|---|---|--:|--:|--:|--:|")
     for population in options.populations or POPULATIONS:
         for change in CHANGES:
+            if POPULATIONS[population].baseline and CHANGES[change].ttft != 1:
+                continue  # Times are not compared with a baseline's.
             verdicts, pairs = measure(population, change, options.runs, options.seed)
             shares = (
                 f"{verdicts[verdict] / options.runs:.1%}" for verdict in ("regress", "inconclusive", "pass")

@@ -212,7 +212,7 @@ def _matched(
     for trial in sorted([*old, *new], key=lambda trial: trial.pair):
         cells[trial.task, trial.state][trial.side == "new"].append(trial)
     units: dict[tuple[str, str, int], int] = {}
-    matched = []
+    matched: list[TrialFigures] = []
     for (task, state), sides in sorted(cells.items()):
         fewer, more = sorted(map(len, sides))
         for index in range(more if fewer else 0):

@@ -8,11 +8,11 @@ from cacheeval.gate.noise import Noise, Ratio, Shift, Timer, student_tail
 from cacheeval.gate.questions import Question
 from cacheeval.gate.scale import TAILS, TIMES
 
-_RATIOS: dict[Metric, Ratio] = {
-    "token_hit_rate": "hit",
-    "lost_reuse": "lost",
-    "success_rate": "success",
-    "cost_per_success_usd": "per_success",
+_RATIOS: dict[Metric, tuple[Ratio, ...]] = {
+    "token_hit_rate": ("hit",),
+    "lost_reuse": ("lost",),
+    "success_rate": ("success",),
+    "cost_per_success_usd": ("per_success", "per_trial", "log_usd"),
 }
 
 
@@ -23,16 +23,14 @@ class Evidence:
         self._level = 0.95 if question.metric in TAILS else 0.5
 
     @cached_property
-    def _shifts(self) -> tuple[Shift, Shift | None]:
+    def _shifts(self) -> list[Shift]:
         metric = self.question.metric
         if metric in TIMES:
             mean, share = self.noise.time_shifts(self._timer, self._level, self.question.bound)
-            return share, mean
-        if metric != "cost_per_success_usd":
-            return self.noise.ratio(_RATIOS[metric]), None
-        if self.question.setting.traffic:
-            return self.noise.ratio("per_call"), None
-        return self.noise.ratio("per_success"), self.noise.ratio("per_trial")
+            return [share, mean]
+        if metric == "cost_per_success_usd" and self.question.setting.traffic:
+            return [self.noise.ratio("per_call")]
+        return [self.noise.ratio(name) for name in _RATIOS[metric]]
 
     @property
     def own(self) -> Shift:
@@ -40,9 +38,9 @@ class Evidence:
         return self._shifts[0]
 
     @property
-    def steadier(self) -> Shift | None:
-        """A less noisy relative: cost per trial for cost per success, the geometric mean for a percentile."""
-        return self._shifts[1] if self.question.bound is None else None
+    def steadier(self) -> list[Shift]:
+        """Less noisy relatives: the mean cost per trial, and the geometric mean of costs or times."""
+        return self._shifts[1:] if self.question.bound is None else []
 
     @cached_property
     def error(self) -> float:
@@ -53,9 +51,8 @@ class Evidence:
         return errors[self.question.bound is not None]
 
     def _witnesses(self) -> list[Shift]:
-        """The steadier figure speaks for the metric only when it is past the threshold itself."""
-        steadier = self.steadier
-        return [self.own, steadier] if steadier and steadier.worse > self.question.allowed else [self.own]
+        """A steadier figure speaks for the metric only when it is past the threshold itself."""
+        return [self.own, *(shift for shift in self.steadier if shift.worse > self.question.allowed)]
 
     @property
     def surprise(self) -> float:

@@ -14,7 +14,9 @@ from cacheeval.gate.groups import Group, Sample
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-Ratio = Literal["hit", "lost", "success", "per_success", "per_trial", "per_call", "unread", "unread_per_call"]
+Ratio = Literal[
+    "hit", "lost", "success", "per_success", "per_trial", "per_call", "log_usd", "unread", "unread_per_call"
+]
 Timer = Literal["ttft", "task_time"]
 _RATIOS: tuple[Ratio, ...] = get_args(Ratio)
 _LOGGED = np.array([name.startswith("per_") for name in _RATIOS])
@@ -119,6 +121,10 @@ class Noise:
             "per_success": (usd, successes),
             "per_trial": (usd, trials),
             "per_call": (usd, calls),
+            "log_usd": (
+                np.log(np.where(usd > 0, usd / np.maximum(trials, 1), 1)) * trials,
+                (usd > 0) * trials,
+            ),
             "unread": (unread * trials[0].sum(), trials),
             "unread_per_call": (unread * calls[0].sum(), calls),
         }

@@ -18,15 +18,14 @@ from cacheeval.gate.questions import HIDDEN, SHRANK, Question, Setting, ask
 from cacheeval.gate.scale import ROUNDING, allowance, as_change, direction
 from cacheeval.gate.wording import NOISY
 
-# The chance of a false alarm that a check may spend over all looks. It is not shared out evenly: success
-# and cost are the noisy ones, and the others would gain no power from a larger share.
-ALPHA_OUTCOMES, ALPHA_OTHERS = 0.004, 0.001
-ALPHA_COLLAPSES = 0.002
-"""Shared by all the types and models that have no thresholds of their own."""
+# benchmarks/gate_error_rates.py measures what these add up to.
+ALPHA = 0.002
+"""The chance of a false alarm that a check may spend over all looks. Unstated checks share one."""
 SUSPICION = 0.05
 """Shared likewise: a collapse that is this surprising holds up a pass, though it cannot block yet."""
-DOUBT, LAST_DOUBT = 0.16, 0.16
+DOUBT = 0.2
 """A check passes when twice its threshold is less plausible than this."""
+DOUBT_OF_COST_PER_TRIAL = 0.05
 POWER = 0.8
 
 _REQUESTS = "The requests themselves lose reuse in every pair."
@@ -38,14 +37,16 @@ class Look:
     last: bool
     seed: int
     drift: bool = False
-    """Another comparison decides the run; this one adds its false alarms, so it spends fewer."""
+    """Another comparison decides the run, and this one can only add a regression."""
 
     @property
     def share(self) -> float:
-        """Of a check's alpha. Half is kept for the last look, where a close case is decided."""
+        """Of a check's alpha. Most is kept for the last look, where a close case is decided."""
+        if self.drift:  # The other comparison may end the run at any look, so none can be saved for.
+            return 0.25
         if self.looks <= 1:
             return 1.0
-        return 0.5 if self.last else 0.5 / (self.looks - 1)
+        return 0.7 if self.last else 0.3 / (self.looks - 1)
 
 
 def judge_noisy(
@@ -98,11 +99,7 @@ class _Judge:
         return self._evidences[id(question)]
 
     def _alpha(self, question: Question) -> float:
-        if not question.stated:
-            return ALPHA_COLLAPSES * self._look.share / self._unstated
-        outcome = question.metric in ("success_rate", "cost_per_success_usd")
-        favoured = outcome and not question.scope.name and not self._look.drift
-        return (ALPHA_OUTCOMES if favoured else ALPHA_OTHERS) * self._look.share
+        return ALPHA * self._look.share / (1 if question.stated else self._unstated)
 
     def decide(self, question: Question) -> Check | None:
         """None for a type or model that shows nothing worth listing."""
@@ -151,7 +148,7 @@ class _Judge:
         return question.worse > 2 * question.allowed and evidence.surprise <= suspicion
 
     def _reach(self, evidence: Evidence) -> float:
-        return student_reach(LAST_DOUBT if self._look.last else DOUBT, evidence.noise.freedom)
+        return student_reach(DOUBT, evidence.noise.freedom)
 
     def _settled(self, evidence: Evidence, unseen: float) -> bool:
         question, reach = evidence.question, self._reach(evidence)
@@ -160,11 +157,13 @@ class _Judge:
             return True
         if worse > most or worse + reach * evidence.error > most + _room(question):
             return False
-        per_trial = evidence.steadier if question.metric == "cost_per_success_usd" else None
-        if per_trial is None or self._look.last or worse + 3 * evidence.error <= most:
+        costs = evidence.steadier if question.metric == "cost_per_success_usd" else []
+        if not costs or self._look.last or worse + 3 * evidence.error <= most:
             return True
         # Lucky successes can hide dearer trials for a while.
-        return per_trial.worse <= most and per_trial.worse + reach * per_trial.error <= most + _room(question)
+        mean, typical = costs
+        reach = student_reach(DOUBT_OF_COST_PER_TRIAL, evidence.noise.freedom)
+        return mean.worse <= most and typical.worse + reach * typical.error <= most + _room(question)
 
     def _hidden(self, question: Question, better: float, worse: float) -> bool:
         """Whether so much went unreported that more pairs of the same would not decide the question."""
@@ -191,7 +190,7 @@ class _Judge:
         provable = freedom >= 3 if question.metric == "lost_reuse" else freedom + 1 >= _fewest_pairs(alpha)
         if not provable:
             return math.inf
-        error = min(evidence.error, evidence.steadier.error if evidence.steadier else math.inf)
+        error = min([evidence.error, *(shift.error for shift in evidence.steadier)])
         spare = student_reach(1 - POWER, freedom)
         return max(question.allowed + spare * evidence.error, (student_reach(alpha, freedom) + spare) * error)
 

@@ -160,6 +160,13 @@ def test_a_series_of_small_losses_is_caught():
     assert verdicts == [("pass", "pass"), ("pass", "regress")]
 
 
+def test_drift_in_replay_is_caught_at_the_look_that_would_pass():
+    def version(drop):
+        return paid(new=lambda pair: {"hit": 0.95 - 0.03 * (pair % 12) - drop})
+
+    assert judge(baseline(version(0), "replay"), version(0.06), drift=True, looks=3).verdict == "regress"
+
+
 def test_a_paid_run_is_compared_by_task_whatever_the_mix():
     stored = baseline(paid(new=noisy(1), pairs=48), "replay")
     mostly_dear = [t for t in paid(new=noisy(2), pairs=144) if t.pair < 24 or t.pair % 12 > 8]

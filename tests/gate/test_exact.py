@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from support.trials import MODEL, find, simulated, tally
 
 from cacheeval.core.thresholds import Limit, Thresholds
+from cacheeval.core.usage import Cost
 from cacheeval.core.verdict import Judgement
 from cacheeval.gate import combine, judge_exact, judge_limits
 
@@ -82,6 +83,11 @@ def test_what_is_unknown_neither_passes_nor_blocks(old, new, metric, state):
     judgement = judge(old, new)
     assert find(judgement, metric, state).outcome == "inconclusive"
     assert (judgement.verdict, judgement.more_pairs) == ("inconclusive", None)
+
+
+def test_input_billed_as_plain_for_want_of_cache_counts_hides_no_rise():
+    old = {"counted_input_tokens": 0, "read_tokens": 0, "cost": Cost(plain=0.3, incomplete=True)}
+    assert find(judge(old), COST).outcome == "inconclusive"
 
 
 def test_one_call_without_usage_cannot_hide_a_rise():

@@ -52,6 +52,11 @@ def test_a_regression_without_noise_blocks_at_the_first_look(new):
     assert judge(paid(old, old | new)).verdict == "regress"
 
 
+def test_a_drop_in_each_of_twelve_unlike_tasks_blocks_at_the_first_look():
+    old, new = (lambda pair, drop=drop: {"hit": 0.95 - 0.03 * (pair % 12) - drop} for drop in (0, 0.06))
+    assert judge(paid(old, new)).verdict == "regress"
+
+
 @pytest.mark.parametrize("pairs", [4, 6])
 def test_a_few_pairs_block_requests_that_collapse_in_each(pairs):
     judgement = judge(paid(new=lambda pair: {"hit": 0.05 * pair, "lost": 0.9 - 0.1 * pair}, pairs=pairs))
