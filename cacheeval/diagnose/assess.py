@@ -1,0 +1,181 @@
+"""Weighs one call against the earlier request: how much reuse it lost, and to what."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from cacheeval.cache.rules import RuleBook
+from cacheeval.diagnose import provider, settings
+from cacheeval.diagnose.content import content_obstacles
+from cacheeval.diagnose.ideal import ideal_read
+from cacheeval.diagnose.lineage import SUBSTANTIAL, Case
+from cacheeval.diagnose.obstacle import Obstacle, expiry
+
+_NEGLIGIBLE = 32  # tokens
+_MOST_HIDDEN = 3
+_HISTORY = ("history-edited", "history-trimmed")
+_SETUP = (
+    "tool-set-changed",
+    "tool-schema-changed",
+    "system-changed",
+    "system-hoisted",
+    "model-switched",
+    "parameter-changed",
+)
+# A narrower cause, such as a timestamp or a new key, keeps its own name at an event.
+_EVENTS = {
+    "resume": ("resume-diverged", "after a restart", _HISTORY),
+    "fork": ("fork-diverged", "in a sub-agent's first call", (*_HISTORY, *_SETUP)),
+    "compaction": ("compaction-diverged", "in the summary request", (*_HISTORY, *_SETUP)),
+}
+
+
+class Loss(Struct, frozen=True):
+    obstacle: Obstacle
+    tokens: int
+    """In the cache model's estimate."""
+    hidden: bool = False
+
+
+class Assessment(Struct, frozen=True):
+    lost_reuse: int = 0
+    losses: tuple[Loss, ...] = ()
+
+
+_NOTHING = Assessment()
+
+
+def assess(case: Case, rules: RuleBook) -> Assessment:
+    link, read = case.link, case.outcome.usage.read or 0
+    if link.tokens - read < _NEGLIGIBLE:
+        return _NOTHING
+    if link.kind == "head" and case.earlier.settings != case.request.settings:
+        return _NOTHING  # Another kind of conversation may need other settings.
+    ideal = ideal_read(case, rules)
+    lost = ideal - read
+    if lost < (SUBSTANTIAL if link.kind == "head" else _NEGLIGIBLE):
+        return _too_short(case)
+    if _provider_read_it(case, ideal, lost):
+        return _NOTHING
+    if (untimely := _untimely(case, ideal, lost)) is not None:
+        return untimely
+    obstacles = _obstacles(case)
+    if not obstacles:
+        return _NOTHING
+    first, *behind = obstacles
+    hidden = [Loss(later, min(lost, _cost_alone(case, later, ideal)), True) for later in behind]
+    hidden = [loss for loss in hidden if loss.tokens >= _NEGLIGIBLE]
+    return Assessment(lost, (Loss(first, lost), *hidden[:_MOST_HIDDEN]))
+
+
+def _too_short(case: Case) -> Assessment:
+    """Markers that ask for caching in vain are worth a note, though no arrangement would do better."""
+    usage, reported = case.outcome.usage, case.request.usage
+    if usage.read or usage.writes or (reported and (reported.read or reported.writes)):
+        return _NOTHING
+    miss = case.outcome.miss
+    if not (case.layout.family.needs_markers and miss and miss.reason == "minimum"):
+        return _NOTHING
+    found = settings.marker_obstacle(case, miss.blocks)
+    if found and found.cause == "below-minimum" and miss.idle_s < miss.ttl_s:
+        return Assessment(0, (Loss(found, miss.tokens),))
+    return _NOTHING
+
+
+def _provider_read_it(case: Case, ideal: int, lost: int) -> bool:
+    """Reported usage outranks the model, unless another version's entry could explain it."""
+    usage = case.request.usage
+    if not usage or not usage.read:
+        return False
+    if (
+        case.link.kind == "head"
+        and case.request.breakpoints
+        and settings.marker_obstacle(case, case.link.end)
+    ):
+        return False
+    expected = provider.in_reported_tokens(case, ideal)
+    return usage.read >= expected - expected * lost // ideal // 4
+
+
+def _untimely(case: Case, ideal: int, lost: int) -> Assessment | None:
+    """When no way of building the request would have helped, the loss is not lost reuse."""
+    request, earlier, miss = case.request, case.earlier, case.outcome.miss
+    if request.at < earlier.at:
+        return _NOTHING
+    if miss and miss.reason == "not-ready":
+        return Assessment(0, (Loss(settings.concurrent_start(), lost),))
+    if request.at < earlier.ready:
+        return _NOTHING
+    if request.at - earlier.at < earlier.ttl and not (miss and miss.reason == "expired" and _reaches(case)):
+        return None
+    cached = earlier.breakpoints or not case.layout.family.uses_markers
+    if case.link.kind != "history" or not cached:
+        return _NOTHING
+    # Pruning is best done when cold. A change to the head would still bite if the entry lived longer.
+    curable = request.at - earlier.at < max(case.layout.family.ttls)
+    behind = [found for found in _obstacles(case) if curable and found.index < request.head][:_MOST_HIDDEN]
+    hidden = [Loss(found, min(lost, _cost_alone(case, found, ideal)), True) for found in behind]
+    return Assessment(0, (Loss(expiry(earlier.ttl), lost), *hidden))
+
+
+def _reaches(case: Case) -> bool:
+    """Whether the entry that the cache model missed covers all that is carried."""
+    return case.outcome.miss is not None and case.outcome.miss.blocks >= case.link.end
+
+
+def _obstacles(case: Case) -> list[Obstacle]:
+    """In the order in which the provider meets them, one for each cause."""
+    link = case.link
+    if link.kind == "quoted":
+        detail = "the summary request retells the history as text instead of extending the last request"
+        return [Obstacle("compaction-diverged", case.path(case.request.head), detail, case.request.head)]
+    found = [*settings.setting_obstacles(case), *_biting(case, list(content_obstacles(case)))]
+    found += filter(None, [settings.marker_obstacle(case, link.end), settings.object_stuck(case)])
+    found.sort(key=lambda obstacle: (obstacle.index, obstacle.character))
+    by_cause: dict[str, Obstacle] = {}
+    for obstacle in found:
+        named = _at_event(case, obstacle)
+        by_cause.setdefault(named.cause, named)
+    return list(by_cause.values())
+
+
+def _biting(case: Case, found: list[Obstacle]) -> list[Obstacle]:
+    """Text that comes and goes behind all that is carried does harm only if the entry ends after it."""
+    link, request, family = case.link, case.request, case.layout.family
+    if link.kind == "history":
+        covered = family.uses_markers and not any(
+            length == _kept(case) for length, _ in case.earlier.breakpoints
+        )
+        stored_whole = covered or family.style == "units"
+        return [obstacle for obstacle in found if obstacle.index < link.end or stored_whole]
+    if found and family.uses_markers and not link.reset and (first := found[0]).index < request.head:
+        in_system = request.blocks[first.index].section == "system" and first.index > 0
+        if in_system and request.sizes[request.head] - request.sizes[first.index] < SUBSTANTIAL:
+            before = request.blocks[first.index - 1].section == "system"
+            marked = any(first.index < length <= case.earlier.head for length, _ in case.earlier.breakpoints)
+            if before:
+                return [settings.marker_follows_value(case, first)] if marked else []
+    return found
+
+
+def _kept(case: Case) -> int:
+    return case.link.differences[-1].old_index if case.link.differences else case.link.end
+
+
+def _at_event(case: Case, obstacle: Obstacle) -> Obstacle:
+    if not case.link.event or case.link.kind != "history":
+        return obstacle
+    cause, when, covers = _EVENTS[case.link.event]
+    # What the conversation did on its previous call too is not the event's doing.
+    if obstacle.cause not in covers or obstacle.cause in case.earlier.causes:
+        return obstacle
+    return replace(obstacle, cause=cause, detail=f"{when}, {obstacle.detail}")
+
+
+def _cost_alone(case: Case, obstacle: Obstacle, ideal: int) -> int:
+    """What an obstacle would cost if those in front of it were gone."""
+    request, index = case.request, max(0, min(obstacle.index, case.link.end))
+    if case.layout.family.uses_markers and (index <= request.head or obstacle.cause == "lookback-exceeded"):
+        last = min(index, request.head)
+        index = max((length for length, _ in request.breakpoints if length <= last), default=0)
+    readable = request.sizes[index]
+    return ideal - (readable if readable >= case.layout.family.minimum else 0)

@@ -1,0 +1,124 @@
+"""Diagnosis of calls whose requests are known."""
+
+from cacheeval.cache.layout import Layout, lay_out
+from cacheeval.cache.model import CacheModel, Outcome, invalid_markers
+from cacheeval.cache.rules import Family, RuleBook
+from cacheeval.core.exchange import Call
+from cacheeval.core.findings import Break, Reuse
+from cacheeval.core.prompt import Prompt
+from cacheeval.core.usage import HOUR, Usage
+from cacheeval.diagnose import provider, settings
+from cacheeval.diagnose.assess import Loss, assess
+from cacheeval.diagnose.lineage import SUBSTANTIAL, Case, Link, find_link
+from cacheeval.diagnose.loss import reread_saving, write_premium
+from cacheeval.diagnose.memory import Memory, Request, describe, last_turn
+from cacheeval.diagnose.one_offs import OneOffs
+from cacheeval.pricing import PriceBook
+
+
+class RequestWatcher:
+    def __init__(self, rules: RuleBook, prices: PriceBook) -> None:
+        self._rules, self._prices = rules, prices
+        self._cache = CacheModel(rules)
+        self._memory = Memory()
+        self._keys = provider.KeyTraffic()
+        self.one_offs = OneOffs()
+        self._now = 0.0
+        self._calls = 0
+
+    def observe(self, call: Call, prompt: Prompt, family: Family) -> Reuse:
+        at = self._now = self._now if call.at is None else call.at
+        if call.status != 200:
+            return Reuse(None, None, _refused(call, prompt, family))
+        if call.creates_object is not None:
+            ttl = HOUR if call.object_ttl_s is None else call.object_ttl_s
+            return Reuse(self._cache.hold(call.creates_object, prompt, at, ttl), 0)
+        layout = lay_out(prompt, family)
+        outcome = self._cache.look(layout, at)
+        ready = at if call.at is None else at + (call.first_event_s or 0.0)
+        self._cache.store(layout, outcome, at, ready)
+        if not layout.prefixes:
+            return Reuse(outcome.usage, 0)
+        self._calls += 1
+        request = describe(call, layout, outcome, at, ready, self._calls)
+        link = find_link(self._memory, request, layout, call.event)
+        lost, breaks = self._diagnose(call, Case(request, link, layout, outcome)) if link else (0, [])
+        self._note_writes(call, request, link, outcome, breaks)
+        self._remember(call, request, link, layout, breaks)
+        # In `simulate` the gateway answers a request that the provider would refuse.
+        return Reuse(outcome.usage, lost, (*breaks, *(() if call.usage else _refused(call, prompt, family))))
+
+    def _diagnose(self, call: Call, case: Case) -> tuple[int, list[Break]]:
+        found = assess(case, self._rules)
+        breaks = [self._price(call, case, loss) for loss in found.losses]
+        predicted = case.outcome.usage.read or 0
+        if call.usage and not breaks and (missed := provider.shortfall(case, predicted)):
+            why = provider.explain_miss(case, call.miss_reason, None if call.at is None else self._keys)
+            usd = reread_saving(self._prices, call, call.usage, missed)
+            breaks.append(Break(why.cause, why.where, why.detail, missed, usd))
+        trailing = case.request.total - case.request.sizes[case.request.length]
+        if trailing >= SUBSTANTIAL and case.request.trailing == case.earlier.trailing:
+            breaks.append(
+                self._price(call, case, Loss(settings.instructions_last(), trailing), written=False)
+            )
+        return found.lost_reuse, [found for found in breaks if found.lost_tokens]
+
+    def _price(self, call: Call, case: Case, loss: Loss, *, written: bool = True) -> Break:
+        """In the provider's tokens where it reported any."""
+        usage, tokens, obstacle = case.outcome.usage, loss.tokens, loss.obstacle
+        if call.usage and call.usage.consistent and not call.usage.passes:
+            tokens = min(provider.in_reported_tokens(case, tokens), call.usage.total)
+            # Where another version's entry hid the loss, it is priced as the model saw it.
+            if tokens <= call.usage.total - (call.usage.read or 0):
+                usage = call.usage
+            else:
+                tokens = min(tokens, loss.tokens)
+        usd = reread_saving(self._prices, call, usage if written else Usage(usage.total), tokens)
+        block = None
+        if obstacle.in_block and obstacle.index < case.request.length:
+            at = case.request.blocks[obstacle.index]
+            block = next(index for index, other in enumerate(case.layout.prompt.blocks) if other is at)
+        return Break(
+            obstacle.cause, obstacle.where, obstacle.detail, tokens, usd, block, obstacle.excerpt, loss.hidden
+        )
+
+    def _note_writes(
+        self, call: Call, request: Request, link: Link | None, outcome: Outcome, breaks: list[Break]
+    ) -> None:
+        if link and (link.kind == "history" or link.reset):
+            self.one_offs.go_on(link.earlier.kind, link.earlier.number)
+            return
+        usage = call.usage if call.usage and call.usage.consistent else outcome.usage
+        # A rewrite that a break explains is already counted.
+        written = 0 if breaks or not request.breakpoints else usage.written
+        head = request.sizes[request.head] * usage.total // max(request.total, 1)
+        self.one_offs.start(
+            request.kind,
+            request.number,
+            has_tools=any(block.section == "tools" for block in request.blocks[: request.head]),
+            where=request.blocks[request.breakpoints[-1][0] - 1].path if written else "",
+            written=written,
+            in_head=min(written, max(0, head - (usage.read or 0))),
+            usd=write_premium(self._prices, call, usage) if written else 0.0,
+        )
+        if last_turn(request, request.length) and not link:
+            self.one_offs.go_on(request.kind, request.number)  # The recording began in mid-conversation.
+
+    def _remember(
+        self, call: Call, request: Request, link: Link | None, layout: Layout, breaks: list[Break]
+    ) -> None:
+        request.causes = tuple(found.cause for found in breaks)
+        if link and link.reset:
+            request.since_reset = 0
+        elif link and link.kind == "history" and link.earlier.since_reset is not None:
+            request.since_reset = link.earlier.since_reset + 1
+        self._memory.add(request, layout, link.earlier if link and link.extends else None)
+        self._keys.add(request)
+        if link and link.event == "compaction":
+            link.earlier.line.summarised = request.line.summarised = True
+
+
+def _refused(call: Call, prompt: Prompt, family: Family) -> tuple[Break, ...]:
+    if call.status not in (200, 400) or not (reason := invalid_markers(prompt, family)):
+        return ()
+    return (Break("marker-invalid", "markers", reason, 0, 0.0),)
