@@ -1,6 +1,6 @@
 """A task and the fixed steps that stand in for the model."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from msgspec import Struct
 
@@ -72,8 +72,12 @@ class Say(_Step, frozen=True):
     text: str
 
 
+SELF = "self"
+"""The `via` of a turn that the running agent takes by itself, from its input or a scripted customer."""
+
+
 class User(_Step, frozen=True):
-    """The next user turn, in a new process of the agent."""
+    """The next user turn: in a new process of the agent, unless it comes via `SELF`."""
 
     text: str
     via: str = "resume"
@@ -115,6 +119,11 @@ class Fill(_Step, frozen=True):
 
 
 Step = Action | Parallel | Say | User | Wait | Change | Interject | Fail | Fill
+
+
+def starts_process(step: Step) -> TypeGuard[User]:
+    return isinstance(step, User) and step.via != SELF
+
 
 Scenario = Literal[
     "second-conversation",

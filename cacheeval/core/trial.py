@@ -35,6 +35,8 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     trouble: str = ""
     """The provider's fault, if one reached the agent."""
     dialled: tuple[str, ...] = ()
+    unserved: tuple[str, ...] = ()
+    """Paths that it asked for and the gateway does not serve."""
     alias: tuple[str, str] | None = None
     """A folder name that differs between lanes, and the name to read in its place."""
     agent_cpu_s: float = 0.0

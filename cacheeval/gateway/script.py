@@ -1,7 +1,7 @@
 """One trial's transcript in play: the reply to each request, and whether the agent kept to it."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,9 +23,11 @@ from cacheeval.core.transcript import (
     Step,
     User,
     Wait,
+    starts_process,
 )
 from cacheeval.gateway.binding import KINDS, Bound, Templates, bind, from_template, search_for
 from cacheeval.gateway.marks import Marks, Place, label
+from cacheeval.gateway.own_turns import in_own_turn
 from cacheeval.gateway.position import Position, actions_of, asks_for_summary, locate, steps_of
 from cacheeval.gateway.schemas import example
 from cacheeval.suite.tasks import CLOSING
@@ -57,6 +59,7 @@ class Script:
         self._directed: Counter[Place] = Counter()
         self._checked: set[Place] = set()
         self._results: dict[bytes, str] = {}
+        self._unfetched: defaultdict[bytes, deque[str]] = defaultdict(deque)
         self._turn: Place = (0,)
         self._next: Place = (0,)
         self._replies = 0
@@ -72,7 +75,7 @@ class Script:
     def shortfall(self) -> str:
         """Why the turns so far are not complete, or nothing if they are."""
         end = next(
-            (i for i in range(self._turn[0], len(self._steps)) if isinstance(self._steps[i], User)), None
+            (i for i in range(self._turn[0], len(self._steps)) if starts_process(self._steps[i])), None
         )
         unanswered = next((p for p in _replies(self._steps[:end], ()) if p not in self._answered), None)
         if self.strayed or unanswered is None:
@@ -81,11 +84,16 @@ class Script:
         return f"stopped before step {_number(unanswered)} of the transcript{hint}"
 
     def recorded_result(self, name: str, arguments: object) -> str | None:
-        return self._results.get(_call_key(name, arguments))
+        """Equal calls get their results in the transcript's order, and after that the last again."""
+        key = _call_key(name, arguments)
+        if waiting := self._unfetched.get(key):
+            self._results[key] = waiting.popleft()
+        return self._results.get(key)
 
     def cue(self, prompt: Prompt) -> Cue:
         self._replies += 1
         position = locate(prompt.blocks, self._steps, self.marks, self._ended) or self._unmarked(prompt)
+        position = in_own_turn(prompt.blocks, self._steps, position, self._next[0]) or position
         if position is None or self._is_side_call(prompt, position):
             return self._side_call(prompt)
         self._has_tools |= bool(prompt.tools)
@@ -182,12 +190,13 @@ class Script:
                 call_id = self.marks.call_id(place, None)
                 calls.append(ToolCall(call_id, search.tool.name, search.arguments, search.tool.namespace))
                 break
+            repeated = place in self._answered
             self._finish_step(place)
             texts += [step.note] if isinstance(step, Action | Parallel) and step.note else []
             calls += self._calls(place, [each for each in bound if each], texts)
             for action, call in zip(actions, calls, strict=False):
-                if action.result is not None:
-                    self._results[_call_key(call.name, call.arguments)] = action.result
+                if action.result is not None and not repeated:
+                    self._unfetched[_call_key(call.name, call.arguments)].append(action.result)
             index += 1
         thinking = _REASONING if self._reasons and prompt.thinking else ""
         return Reply(self._reply_id(), "\n\n".join(texts), tuple(calls), thinking)
@@ -206,7 +215,8 @@ class Script:
             return msgspec.structs.replace(action, prompt=self.marks.prompt(action.prompt, (*thread, 0)))
         if isinstance(action, Invoke) and action.steps and isinstance(action.arguments, dict):
             texts: dict[str, Any] = {k: v for k, v in action.arguments.items() if isinstance(v, str)}
-            if longest := max(texts, key=lambda name: len(texts[name]), default=None):
+            longest = max(texts, key=lambda name: len(texts[name]), default=None)
+            if longest and " " in texts[longest]:  # A mark would spoil an id or a path.
                 marked = {longest: self.marks.prompt(texts[longest], (*thread, 0))}
                 return msgspec.structs.replace(action, arguments=action.arguments | marked)
         return action

@@ -52,6 +52,7 @@ class Observed:
     trouble: str = ""
     not_the_agents_s: float = 0.0
     dialled: list[str] = field(default_factory=list)
+    unserved: list[str] = field(default_factory=list)
     strangers: int = 0
     """Requests that lacked the trial's key."""
     error: Exception | None = None
@@ -108,6 +109,9 @@ class TrialGateway:
             return await self._recorded_result(request, answer)
         endpoint = find_endpoint(request.method, request.url)
         if endpoint is None:  # Nothing else may be reached with the real key.
+            asked = f"{request.method} {request.url.partition('?')[0][:100]}"
+            if asked not in self.seen.unserved and len(self.seen.unserved) < _MOST_HOSTS_LISTED:
+                self.seen.unserved.append(asked)
             return await answer.whole(
                 404, JSON, b'{"error":{"message":"cacheeval does not serve this path"}}'
             )

@@ -54,7 +54,7 @@ async def conduct(judge: Judge, watcher: Watcher, jobs: int | None = None) -> En
     """Play what the stored run still lacks."""
     evidence = judge.evidence
     lanes = jobs or default_lanes(evidence.plan)
-    async with _staged(evidence, lanes) as (stage, cells):
+    async with staged(evidence, lanes) as (stage, cells):
 
         def played(trial: Trial) -> None:
             evidence.add(trial)
@@ -70,7 +70,7 @@ async def conduct(judge: Judge, watcher: Watcher, jobs: int | None = None) -> En
 
 
 @asynccontextmanager
-async def _staged(evidence: Evidence, lanes: int) -> AsyncIterator[tuple[Stage, list[Cell]]]:
+async def staged(evidence: Evidence, lanes: int) -> AsyncIterator[tuple[Stage, list[Cell]]]:
     run, plan = evidence.run, evidence.plan
     suite = plan.suite
     async with AsyncExitStack() as stack:

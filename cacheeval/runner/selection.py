@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode
-from cacheeval.core.transcript import SCENARIO, Interject, Task, User, Wait
+from cacheeval.core.transcript import SCENARIO, Interject, Task, Wait, starts_process
 from cacheeval.suite.document import shown, suggestion
 from cacheeval.suite.model import Suite, Version
 
@@ -57,7 +57,7 @@ def _lacks(task: Task, version: Version, mode: Mode) -> Iterator[str]:
     if not task.steps and mode != "live":
         yield "it has no `steps`, which only --mode live does without"
     for step in task.steps:
-        if isinstance(step, User) and step.via not in version.commands:
+        if starts_process(step) and step.via not in version.commands:
             yield f"version {version.name} has no `{step.via}` under `commands`"
         elif isinstance(step, Interject) and "{inbox}" not in " ".join(
             [version.command, *version.env.values()]

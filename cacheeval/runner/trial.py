@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from cacheeval.cache.rules import RuleBook
-from cacheeval.core.transcript import Change, Interject, Task, User, Wait
+from cacheeval.core.transcript import Change, Interject, Task, User, Wait, starts_process
 from cacheeval.core.trial import Trial
 from cacheeval.gateway.cold import Isolation, cold_method
 from cacheeval.gateway.marks import TAG_DIGITS, Marks
@@ -117,6 +117,7 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
         finished=script is None or (not shortfall and len(exits) == len(turns)),
         trouble=seen.trouble,
         dialled=tuple(seen.dialled),
+        unserved=tuple(seen.unserved),
         alias=cell.alias,
         agent_cpu_s=sum(each.cpu_s for each in exits),
     )
@@ -132,8 +133,8 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
 
 
 def _turns(task: Task) -> list[tuple[int, User]]:
-    """Each user turn, with the index of the step that follows it."""
-    later = [(index + 1, step) for index, step in enumerate(task.steps) if isinstance(step, User)]
+    """Each user turn that starts a process, with the index of the step that follows it."""
+    later = [(index + 1, step) for index, step in enumerate(task.steps) if starts_process(step)]
     return [(0, User(task.prompt)), *later]
 
 

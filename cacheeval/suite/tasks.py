@@ -51,15 +51,15 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
 _STEP_KEYS = dict.fromkeys([*_OPTIONS, *(key for keys in _OPTIONS.values() for key in keys)])
 
 
-def load_task(file: Path) -> Task:
-    """The task takes its folder's name, and the `repo/` beside the file."""
+def load_task(file: Path, *, prompt: str | None = None) -> Task:
+    """The task takes its folder's name, and the `repo/` beside the file. `prompt` replaces its own."""
     keys = ("type", "prompt", "check", "protect", "scenarios", "repo_from", "steps")
-    found = read_document(file).fields(keys, ["prompt"])
+    found = read_document(file).fields(keys, [] if prompt else ["prompt"])
     repo = _borrowed_repo(found["repo_from"], file.parent) if "repo_from" in found else file.parent / "repo"
     scenarios = found["scenarios"].items() if "scenarios" in found else []
     return Task(
         name=file.parent.name,
-        prompt=values.os_text(found["prompt"]),
+        prompt=prompt or values.os_text(found["prompt"]),
         type=found["type"].text() if "type" in found else "task",
         check=values.os_text(found["check"]) if "check" in found else None,
         steps=_transcript(found.get("steps"), top=True),
