@@ -126,7 +126,8 @@ def _noisy(report: Report) -> list[Check]:
 
 def _detectable(check: Check) -> str:
     if check.detectable is None or not math.isfinite(check.detectable):
-        return ""
+        # Leaving out a noisy metric would make the run look more sensitive than it was.
+        return numbers.UNKNOWN if check.interval and check.outcome != "skipped" else ""
     return numbers.worsening(check.metric, check.detectable, relative=check.limit.relative)
 
 

@@ -92,11 +92,10 @@ def _tasks(report: Report) -> list[_Task]:
         # A failure leads; after that warm, which stands for production.
         shown.sort(key=lambda pair: (all(trial.success for trial in pair), pair[0].state != "warm"))
         failed = [side for side in SIDES if any(t.side == side and not t.success for p in pairs for t in p)]
+        where_failed = "both" if len(failed) == 2 else "".join(failed)
         figures = details.comparison(parts[task]) if task in parts else []
         drawn = [_pair(pair, numbered=len(pairs) > 2) for pair in shown]
-        tasks.append(
-            _Task(task, f"task-{number}", figures, " and ".join(failed), drawn, len(pairs) - len(shown))
-        )
+        tasks.append(_Task(task, f"task-{number}", figures, where_failed, drawn, len(pairs) - len(shown)))
     return tasks
 
 

@@ -67,7 +67,7 @@ def failures(report: Report) -> list[tuple[Side, str, list[TrialRow]]]:
     for trial in report.trials:
         if not trial.success:
             reason = trial.failure or "no reason recorded"
-            groups[trial.side, reason if trial.counted else f"{reason} (pair dropped)"].append(trial)
+            groups[trial.side, reason if trial.counted else f"{reason}; not counted"].append(trial)
     found = [(side, reason, trials) for (side, reason), trials in groups.items()]
     return sorted(found, key=lambda group: (group[0] != "new", -len(group[2])))
 
@@ -88,7 +88,7 @@ def _to_settle(report: Report) -> Iterator[tuple[str, Text]]:
         return
     price = "at an unknown price" if spending.more_usd is None else f"for {numbers.usd(spending.more_usd)}"
     pairs = numbers.plural(spending.more_pairs, "more pair")
-    how = "`cacheeval resume` goes on, given a higher `--max-pairs` and `--max-cost`"
+    how = "To go on, run `cacheeval resume` with a higher `--max-pairs` and `--max-cost`"
     yield "To settle it", prose(f"about {pairs}, {price}. {how}.")
 
 
@@ -129,9 +129,10 @@ def _intact_prefix(report: Report) -> Iterator[tuple[str, Text]]:
     fell = [(old, new) for old, new in states if _rise(new, old, "token_hit_rate") >= _VISIBLE_FALL]
     if not fell or any(not _rise(old, new, "lost_reuse") < _VISIBLE_LOSS for old, new in fell):
         return
-    cause = "a larger share of the input is new"
-    if report.mode != "simulate":
-        cause += ", or the provider missed"
+    causes = ["the provider missed more"] if report.mode != "simulate" else []
+    stopped_early = _rise(report.versions["new"].all, report.versions["old"].all, "success_rate") > 0
+    causes += ["trials ended early"] * stopped_early + ["a larger share of the input is new"]
+    cause = ", or ".join(causes)
     intact = all(new.lost_reuse < _VISIBLE_FALL for _, new in fell)
     subject = "The prefix is intact" if intact else "No new break in the prefix"
     yield subject, f"hit rate fell but lost reuse did not rise, so {cause}."

@@ -136,3 +136,14 @@ def test_a_private_terminal_underlines_the_span_that_differs():
     assert "10:15:\x1b[1;4m08\x1b[0m" in console.file.getvalue()
     now, carets = on_terminal(reports.regressing(), private=True).partition("now:")[2].splitlines()[:2]
     assert f"  now:{now}"[carets.index("^") :].startswith("08")
+
+
+def test_a_noisy_metric_with_no_detectable_size_is_not_passed_over():
+    report = reports.inconclusive()
+    blind = replace(report, checks=(replace(report.checks[0], detectable=None), report.checks[2]))
+    assert "regression:** Token hit rate, cold unknown; Lost reuse +2.4 pt." in first_screen(blind)
+
+
+def test_failed_trials_are_named_as_a_cause_of_a_lower_hit_rate():
+    trials = [replace(t, success=False, calls=t.calls[:1]) if t.side == "new" else t for t in make_trials()]
+    assert "so trials ended early, or" in first_screen(make_report(trials, "regress", "x"))

@@ -161,7 +161,7 @@ TIMESTAMP = Finding(
     excerpt=Excerpt(f"{SECRET} Now: 10:15:", "03", "08", ". You repair CI."),
 )
 EXISTING = Finding(
-    "ttl-expiry", "both", "messages[4]", None, 21_000, 0.0725, "the entry expired during a 6 minute pause",
+    "ttl-expired", "both", "messages[4]", None, 21_000, 0.0725, "the entry expired during a 6 minute pause",
     "Use the 1 hour lifetime.", 1, ("rounding",), 0.0121,
 )  # fmt: skip
 FIXED = Finding(

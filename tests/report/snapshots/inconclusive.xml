@@ -4,7 +4,7 @@
     <testcase classname="cacheeval.live.gate" name="Verdict" time="0">
       <error message="Inconclusive: After 24 pairs, success rate could still be 10 points lower.">Inconclusive: After 24 pairs, success rate could still be 10 points lower.
 Measured: the provider's own replies, usage and timing. Compares candidate at 9a8b7c6 with main at 1f2e3d4, on 3 tasks of ci-repair.
-To settle it: about 48 more pairs, for $9.80. cacheeval resume goes on, given a higher --max-pairs and --max-cost.
+To settle it: about 48 more pairs, for $9.80. To go on, run cacheeval resume with a higher --max-pairs and --max-cost.
 Failed in the new version: 1 of 24 trials: the check failed (missing-import).
 Smallest detectable regression: Token hit rate, cold -5.4 pt; Token hit rate, warm -5.4 pt; Lost reuse +2.4 pt; Cost per success +21%; Success rate -14 pt; TTFT p50 +32%.</error>
     </testcase>

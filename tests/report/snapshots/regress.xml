@@ -13,7 +13,7 @@ A timestamp changes between calls.
 Loses 448,500 tokens and $1.55 in 21 calls: $0.258 a task, $2,579 a month.
 Fix: Move the value into the newest message, after the last cache_control marker.
 
-ttl-expiry (existing, not blocking) at messages[4]
+ttl-expired (existing, not blocking) at messages[4]
 The entry expired during a 6 minute pause.
 Loses 21,000 tokens and $0.0725 in 1 call: $0.0121 a task.
 Fix: Use the 1 hour lifetime.</failure>
