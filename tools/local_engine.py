@@ -101,7 +101,12 @@ def serving(*, port: int = 0, threads: int = 1) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     flags = FLAGS | {"--model": MODEL, "--host": "127.0.0.1", "--port": port, "--threads": threads}
-    command = [str(SERVER.resolve()), "--offline", "--no-ui", *(str(word) for f in flags.items() for word in f)]
+    command = [
+        str(SERVER.resolve()),
+        "--offline",
+        "--no-ui",
+        *(str(word) for f in flags.items() for word in f),
+    ]
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:

@@ -48,6 +48,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script, self.prompts, self.bodies = [], [], []
         self.lock = threading.Lock()
+        self.cut = False
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -69,8 +70,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("retry-after-ms", "1")
+        self.send_header("content-length", len(answer))
         self.end_headers()
-        self.wfile.write(answer)
+        self.wfile.write(answer[: len(answer) // 2] if self.server.cut else answer)
 
     def log_message(self, *_):
         pass
@@ -229,6 +231,11 @@ class TestEverySdk:
     def test_a_refused_request_is_an_agent_error(self, turn, sdk):
         with pytest.raises(sys.modules["conversation"].AgentError, match="scripted"):
             turn([400], sdk=sdk)
+
+    def test_a_reply_that_is_cut_off_is_an_agent_error(self, turn, provider, sdk):
+        provider.cut = True
+        with pytest.raises(sys.modules["conversation"].AgentError):
+            turn([DONE], sdk=sdk)
 
     @pytest.mark.parametrize(
         "mistake", [None, "tool-order", "tools-grow", "model-switch", "memory-in-middle"]

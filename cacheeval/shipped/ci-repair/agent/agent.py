@@ -181,6 +181,8 @@ def main(kind: type[Agent] = Agent, arguments: list[str] | None = None) -> None:
         print(agent.run())
     except (AgentError, OSError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
     gc.freeze()
 
 

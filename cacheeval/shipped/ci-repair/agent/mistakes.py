@@ -59,10 +59,11 @@ class ModelSwitch(Agent):
 
 
 class SeparateSummariser(Agent):
-    """Compacts through a call with a short prompt of its own and no tools."""
+    """Compacts through a call of its own: a summariser's role before the rules, and no tools."""
 
     def summarise(self, chat: Conversation) -> str:
-        side = Conversation(chat.sdk, chat.model, "You condense the transcripts of a coding agent.", [])
+        role = "You condense the transcripts of an agent. Its rules, which say what matters, follow.\n\n"
+        side = Conversation(chat.sdk, chat.model, role + chat.system, [])
         self.tell(side, "\n".join(text_of(chat.history)), compaction.REQUEST)
         return self.ask(side, final=True).text
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 import anthropic
+import httpx2
 
 from backends import MAX_OUTPUT, RETRIES
 from conversation import AgentError, Conversation, Image, Json, Reply, ToolCall
@@ -17,6 +18,8 @@ class Backend:
 
     def __init__(self) -> None:
         self.client = anthropic.Anthropic(max_retries=RETRIES)
+        if not (self.client.api_key or self.client.auth_token or self.client.credentials):
+            raise AgentError("set ANTHROPIC_API_KEY")
 
     def user(self, parts: Sequence[str | Image]) -> Json:
         return {"role": "user", "content": [_block(part) for part in parts]}
@@ -48,7 +51,7 @@ class Backend:
         try:
             with self.client.messages.stream(**request) as stream:
                 message = stream.get_final_message()
-        except anthropic.AnthropicError as error:
+        except (anthropic.AnthropicError, httpx2.HTTPError) as error:
             raise AgentError(error) from error
         if not message.stop_reason:
             raise AgentError("the reply was cut off")
