@@ -81,27 +81,37 @@ def accept(
     return added
 
 
-def excuse(check: Check, accepted: Sequence[Accepted], *, error: float = 0.0) -> Check:
-    """The check as the accepted regressions leave it. `error` is the standard error of its change."""
+def excuse(
+    check: Check, accepted: Sequence[Accepted], *, error: float = 0.0, beside: Sequence[Check] = ()
+) -> Check:
+    """The check as the accepted regressions leave it. `error` is the standard error of its change.
+
+    Noise decides which types and models stand out in a run. So where the whole run's check, among those
+    `beside` this one, is accepted, its entry also covers theirs at the same size.
+    """
     old, new = _reference(check), check.new
     if check.outcome not in ("regress", "inconclusive") or old is None or new is None:
         return check
     if check.outcome == "inconclusive" and not error:
         return check  # Missing figures hold it up, and no entry supplies those.
-    metric = check.metric
+    metric, whole_run = check.metric, (check.metric, check.state, "", False)
+    covered = any(_subject(other) == whole_run and other.outcome == "accepted" for other in beside)
     tolerance = _RATE_TOLERANCE if metric in RATES else _RATIO_TOLERANCE
     result = check
     for entry in accepted:
-        # Noise decides which types stand out in a run, so there an entry for the whole run covers each.
-        whole = bool(error) and _subject(entry) == (metric, check.state, "", check.against == "limit")
-        if not whole and _subject(entry) != _subject(check):
-            continue
         size = worsening(metric, entry.old, entry.new)
-        # The level is held as well as the size: otherwise the same drop could be taken again and again.
-        excess = worsening(metric, entry.new, new)
-        if check.against != "limit" and math.isfinite(size):
-            further = worsening(metric, old, new) - size
-            excess = further if _subject(entry) != _subject(check) else max(excess, further)
+        further = worsening(metric, old, new) - size if math.isfinite(size) else -math.inf
+        if _subject(entry) == _subject(check):
+            if check.against != "limit" and worsening(metric, entry.old, old) >= size / 2:
+                continue  # The old version has taken this regression already, so the entry is spent.
+            # The level is held as well as the size, or an old version that slipped would carry the new along.
+            excess = max(
+                worsening(metric, entry.new, new), -math.inf if check.against == "limit" else further
+            )
+        elif covered and _subject(entry) == whole_run and check.against != "limit":
+            excess = further
+        else:
+            continue
         noise = 2 * math.hypot(error, entry.noise) if error else 0.0
         if excess <= min(tolerance + noise, size / 2) and excess + error <= size:
             return replace(check, outcome="accepted", note=entry.reason)

@@ -25,7 +25,7 @@ SUSPICION = 0.05
 """Shared likewise: a collapse that is this surprising holds up a pass, though it cannot block yet."""
 DOUBT = 0.2
 """A check passes when twice its threshold is less plausible than this."""
-DOUBT_OF_COST_PER_TRIAL = 0.05
+DOUBT_OF_COST_PER_TRIAL = 0.1
 POWER = 0.8
 
 _REQUESTS = "The requests themselves lose reuse in every pair."
@@ -58,7 +58,8 @@ def judge_noisy(
 ) -> Judgement:
     questions = list(ask(trials, thresholds, setting))
     judge = _Judge(look, questions)
-    checks, growths, hopeless = [], [], False
+    checks: list[Check] = []
+    growths, hopeless = [], False
     for question in questions:
         obstacle = question.obstacle() if question.stated or question.over else None
         if not question.stated and (obstacle or not question.over):
@@ -67,7 +68,8 @@ def judge_noisy(
             checks.append(obstacle)
             hopeless |= obstacle.outcome == "inconclusive"
         elif decided := judge.decide(question):
-            check = excuse(decided, accepted, error=judge.error_for_excuse(question, decided))
+            error = judge.error_for_excuse(question, decided)
+            check = excuse(decided, accepted, error=error, beside=checks)
             checks.append(check)
             if check.outcome == "inconclusive" and check.note == HIDDEN:
                 hopeless = True
@@ -158,10 +160,12 @@ class _Judge:
         if worse > most or worse + reach * evidence.error > most + _room(question):
             return False
         costs = evidence.steadier if question.metric == "cost_per_success_usd" else []
-        if not costs or self._look.last or worse + 3 * evidence.error <= most:
+        if not costs or worse + 3 * evidence.error <= most:
             return True
         # Lucky successes can hide dearer trials for a while.
         mean, typical = costs
+        if self._look.last:
+            return typical.worse <= most or typical.chance > self._alpha(question)
         reach = student_reach(DOUBT_OF_COST_PER_TRIAL, evidence.noise.freedom)
         return mean.worse <= most and typical.worse + reach * typical.error <= most + _room(question)
 

@@ -81,6 +81,17 @@ def test_in_paid_modes_noise_is_allowed_for(path):
     accept(run(1, 1.4).checks, WHY, path)
     assert [run(1, 1.4).verdict for _ in range(20)] == ["pass"] * 20
     assert run(1, 1.7).verdict == run(1.4, 1.96).verdict == "regress"
+    assert run(1.4, 1.4).reason == "Nothing is worse than its threshold allows."
+
+
+def test_an_entry_for_the_whole_run_does_not_excuse_one_type_later(path):
+    def run(old, new):
+        options = {"look": 1, "looks": 1, "last": True, "timed": False, "seed": 0}
+        return judge_paired(paid(old, new, 96), Thresholds(), accepted=read_accepted(path), **options)
+
+    accept([find(run({"usd": 1}, {"usd": 1.4}), "cost_per_success_usd")], WHY, path)
+    assert run({"usd": 1}, {"usd": 1.4}).verdict == "pass"
+    assert run({"usd": 1}, lambda pair: {"usd": 1.4 if pair % 12 < 2 else 1}).verdict == "regress"
 
 
 @pytest.mark.parametrize(

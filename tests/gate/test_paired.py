@@ -82,6 +82,12 @@ def test_noisy_figures_pass_when_equal_and_block_when_worse():
     assert judge(paid(noisy(1), noisy(2, slower=1.5))).reason.startswith("Warm median TTFT rose")
 
 
+def test_one_huge_old_trial_does_not_hide_that_all_others_got_dearer():
+    assert (
+        judge(paid(lambda pair: {"usd": 0.1 if pair else 2.0}, {"usd": 0.12}, 96), look=3).verdict != "pass"
+    )
+
+
 def test_the_interval_of_a_mean_is_that_of_the_paired_t_test():
     old, new = [pair % 5 > 0 for pair in range(48)], [pair % 3 > 0 for pair in range(48)]
     trials = paid(lambda pair: {"success": old[pair]}, lambda pair: {"success": new[pair]}, 48)
