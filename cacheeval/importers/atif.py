@@ -81,7 +81,7 @@ def _calls(source: Source, number: int | None, trajectory: _Trajectory, name: st
     for _, step in source.each(trajectory.steps, _Step, number):
         if step.extra and "context_management" in step.extra:
             event = "compaction"
-        if step.source != "agent" or step.is_copied_context or step.llm_call_count == 0:
+        if not (step.metrics or step.source == "agent") or step.is_copied_context or step.llm_call_count == 0:
             continue
         model = step.model_name or agent.model_name or ""
         usage = _usage(model, step.metrics, unstated_read) if step.metrics else None

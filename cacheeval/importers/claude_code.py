@@ -105,20 +105,15 @@ class ClaudeCode(Reader):
         threads = _Threads(source.path.stem)
         counted, events = self._counted, threads.events
         for number, line in source.records(_Line):
-            thread = threads.of(line)
-            if line.type != "assistant":
+            thread, message = threads.of(line), line.message
+            if not isinstance(message, _Message) or not (message.usage or line.type == "assistant"):
                 if line.subtype == "compact_boundary" or line.is_compact_summary:
                     self._note_compaction(line, thread, events)
                 elif line.type == "result" and line.usage:
                     _settle_output(replies, thread, line.usage)
                     yield from self._finished(source, replies, len(replies))
                 continue
-            message = line.message
-            if (
-                not isinstance(message, _Message)
-                or line.is_api_error_message
-                or message.model == "<synthetic>"
-            ):
+            if line.is_api_error_message or message.model == "<synthetic>":
                 continue
             key = message.id or line.request_id or line.uuid or f"{source.name}:{number}"
             if reply := replies.get(key):
@@ -139,6 +134,7 @@ class ClaudeCode(Reader):
                     event=events.pop(thread, "") if events else "",
                     conversation=conversation,
                     agent_version=line.version or "",
+                    file=source.name,
                 )
                 replies[key] = _Reply(
                     call, message, number, not line.session_id and bool(line.stream_session)
@@ -170,16 +166,16 @@ class ClaudeCode(Reader):
         for key in list(islice(replies, count)):
             reply = replies.pop(key)
             call, message = reply.call, reply.message
-            if message.usage:
-                if reply.provisional:
-                    message.usage.output_tokens = None
-                call.usage = _plain_usage(message)
-                if call.usage is None:
-                    try:
-                        _read_in_full(call, message)
-                    except UnreadableError as error:
-                        source.problem(reply.line, str(error))
-            yield source.checked(call, reply.line)
+            if reply.provisional and message.usage:
+                message.usage.output_tokens = None
+            call.usage = _plain_usage(message, message.usage) if message.usage else None
+            if call.usage is None:
+                try:
+                    _read_in_full(call, message)
+                except UnreadableError as error:
+                    source.problem(reply.line, str(error))
+                source.checked(call, reply.line)
+            yield call
 
 
 class _Threads:
@@ -230,10 +226,8 @@ def _settle_output(replies: dict[str, _Reply], thread: str, reported: Raw) -> No
             reply.provisional = False
 
 
-def _plain_usage(message: _Message) -> Usage | None:
-    """The usual reply, at a fraction of the dialect's cost. None when it needs the dialect's reading."""
-    usage = message.usage
-    assert usage is not None
+def _plain_usage(message: _Message, usage: _Usage) -> Usage | None:
+    """The usual reply, at a fraction of the dialect's cost. None when it is unusual or impossible."""
     plain, read, written = (
         usage.input_tokens,
         usage.cache_read_input_tokens,
@@ -258,6 +252,8 @@ def _plain_usage(message: _Message) -> Usage | None:
         (split.ephemeral_5m_input_tokens, split.ephemeral_1h_input_tokens) if split else (written, 0)
     )
     if short is None or long is None or short + long != written:
+        return None
+    if min(plain, read, short, long, usage.output_tokens or 0) < 0:
         return None
     writes = {_SHORT: short} if short else {}
     if long:

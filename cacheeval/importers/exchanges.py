@@ -12,7 +12,7 @@ from cacheeval.core.exchange import Call, Exchange
 from cacheeval.dialects import CallReader, find_endpoint, provider_of, read_response, redact_body
 from cacheeval.importers.formats import Reader
 from cacheeval.importers.source import MAX_RECORD, Source, expanded
-from cacheeval.importers.values import seconds
+from cacheeval.importers.values import Method, seconds
 
 
 class ExchangeReader(Reader):
@@ -92,7 +92,7 @@ class Recordings(ExchangeReader):
 
 
 class _Line(Struct, gc=False):
-    method: str
+    method: Method
     url: str
     status: int | None = None
     request_headers: dict[str, str] | None = None

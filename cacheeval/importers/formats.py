@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import ClassVar
 
 from msgspec import Raw, Struct
@@ -61,35 +61,34 @@ _LINES_TRIED = 200
 _UNKNOWN = "this is not a log in a format that cacheeval reads"
 
 
-def recognise(source: Source) -> type[Reader] | None:
-    """Also sets how the source's records are laid out. None for an empty file; InputError if unknown."""
-    if (name := _format_of(source)) is None:
-        return None
-    module, _, reader = name.partition(".")
+def recognise(source: Source) -> type[Reader]:
+    """Also sets how the source's records are laid out. InputError for a file of no known format."""
+    module, _, reader = _format_of(source).partition(".")
     return getattr(import_module(f"cacheeval.importers.{module}"), reader)  # type: ignore[no-any-return]
 
 
-def _format_of(source: Source) -> str | None:
+def _format_of(source: Source) -> str:
     with source.open() as stream:
         start = stream.peek(1)[: 1 << 16].lstrip()
         if start.startswith(_RECORDING):
             return "exchanges.Recordings"
         if not start and not stream.read(1 << 20).strip():
-            return None
-        if _CASSETTE.search(start):
+            raise InputError("it is empty")
+        if not start.startswith(b"{") and _CASSETTE.search(start):
             return "vcr.YamlCassette"
         is_list, is_laid_out = re.match(rb"\[\s*[{\]]", start), re.match(rb"\{[ \r]*\n", start)
-        has_records = False
+        opens_with_record = False
         if not (is_list or is_laid_out):
-            for line in islice(iter(partial(stream.readline, MAX_RECORD), b""), _LINES_TRIED):
+            lines = islice(iter(partial(stream.readline, MAX_RECORD), b""), _LINES_TRIED)
+            for index, line in enumerate(filterfalse(bytes.isspace, lines)):
                 if len(line) == MAX_RECORD:
                     raise InputError(f"a line is over the limit of {MAX_RECORD >> 20} MB")
                 with suppress(InputError):
                     if line.lstrip().startswith(b"{"):
                         if name := _signed(decode(line, dict[str, Raw])):
                             return name
-                        has_records = True
-    if is_list or (start.startswith(b"{") and not has_records):
+                        opens_with_record |= index == 0
+    if is_list or (start.startswith(b"{") and not opens_with_record):
         return _format_of_documents(source)
     raise InputError(_UNKNOWN)
 

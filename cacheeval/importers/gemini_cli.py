@@ -57,7 +57,7 @@ class GeminiCli(Reader):
             listed = record.update.messages if record.update else record.messages
             for _, message in ((number, record), *source.each(listed, _Record, number)):
                 # With neither a model nor tokens, it is a note that the program wrote itself.
-                if message.type != "gemini" or not (message.model or message.tokens):
+                if not (message.tokens or (message.model and message.type == "gemini")):
                     continue
                 key = (session, message.id or f"{source.name}:{len(replies)}")
                 if key in self._counted:

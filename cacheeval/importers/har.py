@@ -10,7 +10,7 @@ from cacheeval.core.exchange import Exchange
 from cacheeval.dialects import find_endpoint
 from cacheeval.importers.exchanges import ExchangeReader, unpacked
 from cacheeval.importers.source import Source, decode
-from cacheeval.importers.values import seconds
+from cacheeval.importers.values import Method, seconds
 
 
 class _Header(Struct):
@@ -24,7 +24,7 @@ class _Content(Struct):
 
 
 class _Request(Struct):
-    method: str
+    method: Method
     url: str
     headers: list[_Header] | None = None
     postData: _Content | None = None

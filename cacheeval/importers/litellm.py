@@ -18,6 +18,7 @@ from cacheeval.importers.source import Source, decode
 from cacheeval.importers.values import Count, seconds
 
 _GENERATES = re.compile(r"completion|^a?responses$|messages$|generate_content|pass_?through|^$")
+_OTHER_MEDIA = re.compile(r"image|speech|transcri|video")
 
 
 class _Row(Struct):
@@ -55,7 +56,7 @@ class LiteLlm(Reader):
     def calls(self, source: Source) -> Iterator[Call]:
         for number, record in source.records(_Row):
             row = record.standard_logging_object or record
-            if str(row.cache_hit).lower() == "true" or not _GENERATES.search(row.call_type or ""):
+            if str(row.cache_hit).lower() == "true" or not _is_model_call(row):
                 continue
             # A retry keeps its id, but has a time and an outcome of its own.
             if name := row.id or row.request_id:
@@ -68,6 +69,12 @@ class LiteLlm(Reader):
             except (UnreadableError, InputError) as error:
                 source.problem(number, f"its usage cannot be read: {error}")
             yield source.checked(call, number)
+
+
+def _is_model_call(row: _Row) -> bool:
+    """A kind of call that is not known by name shows by its output."""
+    kind = row.call_type or ""
+    return bool(_GENERATES.search(kind) or (row.completion_tokens and not _OTHER_MEDIA.search(kind)))
 
 
 def _call(row: _Row) -> Call:

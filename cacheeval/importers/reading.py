@@ -52,14 +52,13 @@ def read_exchanges(path: Path, problems: list[Problem]) -> Iterator[Exchange]:
 
     source = Source(path, problems)
     with source.reading():
-        if kind := recognise(source):
-            if not issubclass(kind, ExchangeReader):
-                raise InputError("this log holds usage, but not the requests that were sent")
-            yield from (without_credentials(exchange) for _, exchange in kind().exchanges(source))
+        if not issubclass(kind := recognise(source), ExchangeReader):
+            raise InputError("this log holds usage, but not the requests that were sent")
+        yield from (without_credentials(exchange) for _, exchange in kind().exchanges(source))
 
 
 def _identify(source: Source) -> tuple[type[Reader], Kin] | None:
     with source.reading():
-        if kind := recognise(source):
-            return kind, kind().kin(source.quietly())
+        kind = recognise(source)
+        return kind, kind().kin(source.quietly())
     return None

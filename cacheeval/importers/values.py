@@ -1,4 +1,4 @@
-"""Counts and times as logs write them."""
+"""Counts, times and methods as logs write them."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -7,6 +7,8 @@ from msgspec import Meta
 
 Count = Annotated[int, Meta(ge=-(2**52), le=2**52)]
 """Negative too, so that impossible usage is named as such."""
+Method = Annotated[str, Meta(pattern=r"\A[A-Za-z-]+\Z")]
+"""Checked, because an exchange with a damaged method would pass for one that is no model call."""
 
 _LAST_SECOND = 2.0**37  # in the year 6325
 
@@ -19,4 +21,6 @@ def seconds(time: str | float | None) -> float | None:
         except ValueError:
             return None
         time = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    elif time is not None and time >= _LAST_SECOND:
+        time /= 1000  # A database's export has milliseconds.
     return time if time is not None and 0 < time < _LAST_SECOND else None

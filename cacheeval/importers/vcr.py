@@ -12,6 +12,7 @@ from cacheeval.dialects import find_endpoint
 from cacheeval.dialects.wire import Reading, dig, listed, mapping, string
 from cacheeval.importers.exchanges import ExchangeReader, unpacked
 from cacheeval.importers.source import Source
+from cacheeval.importers.values import Method
 
 
 class Cassette(ExchangeReader):
@@ -39,7 +40,10 @@ class YamlCassette(Cassette):
 
 
 def _exchange(request: dict[str, Any], response: dict[str, Any]) -> Exchange | None:
-    method, url = string(request["method"]).upper(), string(request.get("uri") or request["url"])
+    method, url = (
+        msgspec.convert(request["method"], Method).upper(),
+        string(request.get("uri") or request["url"]),
+    )
     if not find_endpoint(method, url):
         return None
     sent, received = _headers(request), _headers(response)

@@ -141,7 +141,7 @@ class TestGeminiCli:
 
     def test_null_or_zero_tokens_are_missing_usage(self, log):
         zeros = dict.fromkeys(("input", "cached", "output", "thoughts", "tool", "total"), 0)
-        lines = [gemini("a", tokens=None), gemini("b", tokens=zeros), gemini("c", type="info")]
+        lines = [gemini("a", tokens=None), gemini("b", tokens=zeros), {"id": "c", "type": "info"}]
         assert counts(clean(save(log, GEMINI_OPENING, *lines))) == [None, None]
 
     def test_a_session_in_both_the_older_and_newer_form_counts_once(self, log):

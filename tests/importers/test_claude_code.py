@@ -42,6 +42,11 @@ def test_a_null_count_is_unknown_and_erases_nothing(log):
     assert counts(clean(save(log, *lines))) == expected
 
 
+def test_a_negative_count_is_flagged(log):
+    calls, [problem] = read(save(log, claude("m1", claude_usage(plain=-10))))
+    assert (counts(calls), problem.line) == ([(980, 800, 190, 50)], 1)
+
+
 def test_messages_made_locally_are_no_calls(log):
     lines = [claude("m1", model="<synthetic>"), claude("m2", isApiErrorMessage=True)]
     assert clean(save(log, {"type": "summary", "leafUuid": "x"}, *lines)) == []

@@ -105,6 +105,15 @@ def test_a_har_is_read_in_time_order_with_no_time_to_first_token(log):
     assert {(call.duration_s, call.ttft_s, call.first_event_s) for call in calls} == {(1.5, None, None)}
 
 
+def test_a_damaged_method_does_not_hide_a_call(log):
+    _, [problem] = read(save(log, exchange(method="POST ")))
+    assert "method" in problem.cause
+
+
+def test_a_document_with_an_entry_to_a_line_is_one_document(log):
+    assert counts(clean(save(log, '{"log": {"entries": [', har_entry(), "]}}"))) == [ONE]
+
+
 def test_one_bad_har_entry_costs_no_other(log):
     calls, [problem] = read(save(log, har({"request": 3}, har_entry())))
     assert (counts(calls), problem.cause[:8]) == ([ONE], "entry 1:")

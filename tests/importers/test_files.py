@@ -59,6 +59,7 @@ def test_damaged_lines_are_named_and_the_rest_is_read(tmp_path, name):
     [
         (b"\x89PNG\0\xff" * 9, "not a log"),
         (b"notes\n", "not a log"),
+        (b"", "empty"),
         (b'{"log": "text", "data": [1]}\n{"a": 1}\n', "not a log"),
         (b'{\n  "name": "package"\n}\n', "not a log"),
         (b'{\n  "log": {\n    "entries": [', "not whole, valid JSON"),
@@ -67,7 +68,6 @@ def test_damaged_lines_are_named_and_the_rest_is_read(tmp_path, name):
 )
 def test_an_unknown_file_is_named_and_others_are_read(tmp_path, data, cause):
     (tmp_path / "a").write_bytes(data)
-    (tmp_path / "empty").touch()
     save(tmp_path / "b", claude("m1"))
     calls, [problem] = read(tmp_path)
     assert (len(calls), problem.file) == (1, str(tmp_path / "a"))

@@ -125,6 +125,7 @@ class TestLiteLlm:
         "fields",
         [
             {},
+            {"call_type": "a_new_kind", "startTime": START * 1000},
             {
                 "metadata": json.dumps({"usage_object": CHAT_USAGE}),
                 "cache_hit": "False",
@@ -159,7 +160,7 @@ class TestLiteLlm:
         rows = [
             litellm("a", cache_hit=True),
             litellm("b", cache_hit="True"),
-            litellm("c", call_type="aembedding"),
+            litellm("c", call_type="aembedding", completion_tokens=0),
         ]
         assert clean(save(log, *rows)) == []
 
