@@ -65,7 +65,7 @@ def judge_unpaired(
     if not old or not new:
         return Judgement("invalid", f"The {'new' if old else 'old'} traffic has no calls to compare.")
     trials = [
-        replace(trial, side="old" if number < len(old) else "new", pair=number, finished=True)
+        replace(trial, side="old" if number < len(old) else "new", task="", pair=number, finished=True)
         for number, trial in enumerate([*old, *new])
     ]
     setting = Setting("gated" if timed else "unmeasured", traffic=True)
