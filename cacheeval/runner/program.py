@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterable, Sequence
@@ -139,13 +140,18 @@ def _add_surroundings(installs: Installs, path: Iterable[str], inherited: dict[s
 
 def _redirect(text: str, origin: Path, checkout: Path) -> str:
     """Points paths into the working tree at the same files in a ref's checkout, where it has them."""
+    moved = {}
     for name in paths_in(text):
         path = Path(os.path.normpath(name))
+        moved[name] = name
         if path.is_relative_to(origin) and not path.is_relative_to(checkout):
             twin = checkout / path.relative_to(origin)
-            if os.path.lexists(twin) and not twin.is_symlink() and os.path.realpath(twin) != str(path):
-                return text.replace(name, str(twin))
-    return text
+            borrowed = path in (Path(os.path.realpath(twin)), Path(os.path.realpath(twin.parent), twin.name))
+            if os.path.lexists(twin) and not borrowed:
+                moved[name] = str(twin)
+    # Longest first, so that a folder's name is not replaced within a path that stays.
+    names = sorted((name for name in moved if os.path.lexists(name)), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, names)), lambda found: moved[found[0]], text) if names else text
 
 
 def _opened(names: Iterable[str], real: dict[str, str]) -> list[Path]:

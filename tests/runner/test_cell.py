@@ -316,6 +316,16 @@ def test_a_git_ref_runs_its_own_code_however_the_command_names_it(cell, root, co
     assert [printed(run(cell, version, command)) for version in (old, new)] == ["old", "new"]
 
 
+def test_every_path_into_the_tree_leads_to_a_refs_own_setup(cell, root):
+    make_venv(root / ".venv", {})
+    commit(root, {"a": "old ", "b": "old "})
+    write_files(root, {"a": "new ", "b": "new "})
+    setup = "{python} -m venv --without-pip .venv"
+    old = prepare(version_in(root, ref="main", setup=setup), root / ".cacheeval")
+    script = f"cat {root}/a {root}/b; {root}/.venv/bin/python -c 'import sys; print(sys.prefix)'"
+    assert printed(run(cell, old, shell(script))) == f"old old {old.root}/.venv"
+
+
 def test_a_git_ref_whose_code_would_not_run_is_refused(cells, root):
     commit(root, {"agent.py": ""})
     with pytest.raises(InputError, match="names nothing in the checkout of main"):
