@@ -92,7 +92,7 @@ def _matches(old: Sequence[Block], was: range, new: Sequence[Block], now: range)
         i, j = i + 1, j + 1
     in_old, in_new = _unique(old, range(i, was.stop)), _unique(new, range(j, now.stop))
     in_both = in_old.keys() & in_new.keys()
-    anchors = _rising([(in_old[digest], at) for digest, at in in_new.items() if digest in in_both])
+    anchors = rising([(in_old[digest], at) for digest, at in in_new.items() if digest in in_both])
     for next_i, next_j in (*anchors, (was.stop, now.stop)):
         if next_i > i and next_j > j:
             yield from _fill(old, range(i, next_i), new, range(j, next_j), in_both)
@@ -127,7 +127,7 @@ def _unique(blocks: Sequence[Block], span: range) -> dict[int, int]:
     return {digest: at for digest, at in places.items() if at >= 0}
 
 
-def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The longest subsequence whose first members rise."""
     tops: list[int] = []
     top_at: list[int] = []

@@ -54,7 +54,7 @@ def assess(case: Case, rules: RuleBook) -> Assessment:
     lost = ideal - read
     if lost < (SUBSTANTIAL if link.kind == "head" else _NEGLIGIBLE):
         return _too_short(case)
-    if _provider_read_it(case, ideal, lost):
+    if _disproved(case, ideal, lost):
         return _NOTHING
     if (untimely := _untimely(case, ideal, lost)) is not None:
         return untimely
@@ -81,10 +81,15 @@ def _too_short(case: Case) -> Assessment:
     return _NOTHING
 
 
-def _provider_read_it(case: Case, ideal: int, lost: int) -> bool:
+def _disproved(case: Case, ideal: int, lost: int) -> bool:
     """Reported usage outranks the model, unless another version's entry could explain it."""
     usage = case.request.usage
-    if not usage or not usage.read:
+    if not usage:
+        return False
+    expected = provider.in_reported_tokens(case, ideal)
+    if expected < case.layout.family.minimum:
+        return True  # By the provider's count there was nothing long enough to read.
+    if not usage.read:
         return False
     if (
         case.link.kind == "head"
@@ -92,7 +97,6 @@ def _provider_read_it(case: Case, ideal: int, lost: int) -> bool:
         and settings.marker_obstacle(case, case.link.end)
     ):
         return False
-    expected = provider.in_reported_tokens(case, ideal)
     return usage.read >= expected - expected * lost // ideal // 4
 
 
@@ -107,7 +111,7 @@ def _untimely(case: Case, ideal: int, lost: int) -> Assessment | None:
         return _NOTHING
     if request.at - earlier.at < earlier.ttl and not (miss and miss.reason == "expired" and _reaches(case)):
         return None
-    cached = earlier.breakpoints or not case.layout.family.uses_markers
+    cached = earlier.breakpoints if case.layout.family.uses_markers else earlier.ttl
     if case.link.kind != "history" or not cached:
         return _NOTHING
     # Pruning is best done when cold. A change to the head would still bite if the entry lived longer.

@@ -7,11 +7,16 @@ from cacheeval.pricing import PriceBook
 
 def reread_saving(prices: PriceBook, call: Call, usage: Usage, tokens: int) -> float | None:
     """What the call would have saved by reading `tokens` more, which it wrote again or paid for as plain."""
-    writes, left = {}, tokens
+    return _difference(prices, call, usage, (usage.read or 0) + tokens, writes_after_reading(usage, tokens))
+
+
+def writes_after_reading(usage: Usage, tokens: int) -> dict[int, int]:
+    """Long-lived entries come first in a prompt, so a longer read replaces their writes first."""
+    writes = {}
     for ttl, written in sorted(usage.writes.items(), reverse=True):
-        writes[ttl] = written - min(written, left)
-        left -= written - writes[ttl]
-    return _difference(prices, call, usage, (usage.read or 0) + tokens, writes)
+        writes[ttl] = written - min(written, tokens)
+        tokens -= written - writes[ttl]
+    return writes
 
 
 def write_premium(prices: PriceBook, call: Call, usage: Usage) -> float | None:

@@ -71,6 +71,11 @@ class Request(Struct, eq=False):
         return self.line.sizes
 
     @property
+    def reach(self) -> int:
+        """How many blocks its last breakpoint covers."""
+        return self.breakpoints[-1][0] if self.breakpoints else 0
+
+    @property
     def is_latest(self) -> bool:
         return self.length == len(self.line.blocks)
 
@@ -87,7 +92,7 @@ def describe(call: Call, layout: Layout, outcome: Outcome, at: float, ready: flo
         layout.contexts["messages"],
         rendered_settings(layout.prompt, layout.family),
         outcome.breakpoints,
-        outcome.breakpoints[-1][1] if outcome.breakpoints else layout.family.ttls[0],
+        _lifetime(layout, outcome),
         at,
         ready,
         call.usage,
@@ -99,6 +104,14 @@ def describe(call: Call, layout: Layout, outcome: Outcome, at: float, ready: flo
         hash((layout.contexts["messages"].model, layout.prefixes[head - 1] if head else 0)),
         number,
     )
+
+
+def _lifetime(layout: Layout, outcome: Outcome) -> int:
+    if outcome.breakpoints:
+        return outcome.breakpoints[-1][1]
+    family = layout.family
+    stated = (family.ttl_when.get(f"{name}={value}") for name, value in layout.prompt.settings.items())
+    return next((seconds for seconds in stated if seconds is not None), family.ttls[0])
 
 
 def last_turn(request: Request, end: int) -> range:

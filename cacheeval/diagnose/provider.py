@@ -22,7 +22,7 @@ _REASONS = {
     "service_tier_changed": "parameter-changed",
 }
 _ENGINES = ("llama.cpp", "vLLM", "SGLang")
-_SLACK = 128  # tokens
+_SLACK = 256  # tokens
 _RELIABLE = 2048  # OpenAI often misses shorter prefixes, whatever the key.
 _BUSY = 15  # requests a minute, past which one key overflows to other machines
 _CONVERSATIONS_ON_A_BUSY_KEY = 4
@@ -38,7 +38,8 @@ def in_reported_tokens(case: Case, tokens: int) -> int:
         return scaled
     if tokens == earlier.total:
         cached = (before.read or 0) + before.written
-        return min(cached if before.written else before.total, request.usage.total)
+        whole = cached if before.written and earlier.reach == earlier.length else before.total
+        return min(whole, request.usage.total)
     return min(scaled, tokens * before.total // max(earlier.total, 1))
 
 
@@ -92,7 +93,7 @@ def explain_miss(case: Case, reason: str, keys: KeyTraffic | None) -> Obstacle:
             detail = "an intact prefix is missed, and no key steers it to the machine that holds it"
             return Obstacle("cache-key-missing", "prompt_cache_key", detail)
         if keys and keys.is_crowded(request):
-            detail = f"an intact prefix is missed while its key has over {_BUSY} requests a minute on many prefixes"
+            detail = f"an intact prefix is missed while its key serves over {_BUSY} varied requests a minute"
             return Obstacle("cache-key-shared", "prompt_cache_key", detail)
     if family.provider in _ENGINES and case.link.kind == "history" and _stops_in_history(case):
         detail = "the requests match, but reads stop inside the history: the chat template may render it anew"

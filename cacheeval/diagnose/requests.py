@@ -96,7 +96,7 @@ class RequestWatcher:
             request.kind,
             request.number,
             has_tools=any(block.section == "tools" for block in request.blocks[: request.head]),
-            where=request.blocks[request.breakpoints[-1][0] - 1].path if written else "",
+            where=request.blocks[request.reach - 1].path if written else "",
             written=written,
             in_head=min(written, max(0, head - (usage.read or 0))),
             usd=write_premium(self._prices, call, usage) if written else 0.0,

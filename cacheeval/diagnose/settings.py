@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from cacheeval.cache.layout import SECTIONS
 from cacheeval.core.findings import Excerpt
-from cacheeval.diagnose.lineage import Case
-from cacheeval.diagnose.memory import Request
+from cacheeval.diagnose.lineage import SUBSTANTIAL, Case
 from cacheeval.diagnose.obstacle import Obstacle, count
 
 # Other values, such as a schema or a stop text, may be private.
-_PUBLIC_VALUE = re.compile(
+PUBLIC_VALUE = re.compile(
     r'"(?:none|auto|any|tool|required|minimal|low|medium|x?high|max|enabled|disabled|adaptive|fast|standard'
     r'|flex|priority|default)"|true|false|\d{1,7}'
 )
@@ -40,7 +39,7 @@ def _parameters_changed(case: Case) -> Iterator[Obstacle]:
             index = next((at for at, block in enumerate(case.request.blocks) if block.section in lost), 0)
             values = [side[name][0] if name in side else "" for side in (was, now)]
             detail = f"{name} changes"
-            if all(not value or _PUBLIC_VALUE.fullmatch(value) for value in values):
+            if all(not value or PUBLIC_VALUE.fullmatch(value) for value in values):
                 detail += " from {} to {}".format(*(value.strip('"') or "its default" for value in values))
             shown = Excerpt(f"{name}: ", values[0][:240], values[1][:240], "")
             yield Obstacle("parameter-changed", name, detail, index, -1, shown)
@@ -63,7 +62,7 @@ def _no_marker(case: Case, end: int) -> Obstacle | None:
 
 def _below_minimum(case: Case, end: int) -> Obstacle | None:
     earlier, minimum = case.earlier, case.layout.family.minimum
-    length = _reach(earlier)
+    length = earlier.reach
     if not length or earlier.sizes[length] >= minimum or length > end:
         return None
     detail = f"the marked prefix is shorter than the {minimum:,} tokens that this model needs"
@@ -74,7 +73,7 @@ def _unmarked_history(case: Case, end: int) -> Obstacle | None:
     if case.link.kind != "history":
         return None
     for request, wanted in ((case.earlier, _history_end(case)), (case.request, end)):
-        if (reach := _reach(request)) >= wanted:
+        if (reach := request.reach) >= wanted:
             continue
         if reach <= request.head:
             return Obstacle(
@@ -90,16 +89,20 @@ def _unmarked_head(case: Case, end: int) -> Obstacle | None:
     if case.link.kind != "head" or not end:
         return None
     marked = [length for length, _ in earlier.breakpoints if length <= earlier.head]
-    if marked and earlier.sizes[earlier.head] - earlier.sizes[marked[-1]] < earlier.sizes[earlier.head] // 10:
-        if _reach(case.request) >= min(marked[-1], end):
-            return None
+    head = earlier.sizes[earlier.head]
+    if (
+        marked
+        and head - earlier.sizes[marked[-1]] < SUBSTANTIAL
+        and case.request.reach >= min(marked[-1], end)
+    ):
+        return None
     detail = "no cache marker ends the tools and system text that conversations share"
-    return Obstacle("marker-missing", case.path(end - 1), detail, end, in_block=False)
+    return Obstacle("marker-missing", case.path(end - 1), detail, end)
 
 
 def _lookback_exceeded(case: Case, end: int) -> Obstacle | None:
     miss = case.outcome.miss
-    if not miss or miss.reason != "lookback":
+    if not miss or miss.reason != "lookback" or case.link.differences:
         return None
     marker = next(length for length, _ in case.request.breakpoints if length >= miss.blocks)
     if case.layout.prompt.explicit_only:
@@ -132,10 +135,6 @@ def instructions_last() -> Obstacle:
         "this model renders instructions after the input, where nothing is cached: use a developer message"
     )
     return Obstacle("marker-misplaced", "instructions", detail)
-
-
-def _reach(request: Request) -> int:
-    return request.breakpoints[-1][0] if request.breakpoints else 0
 
 
 def _history_end(case: Case) -> int:

@@ -15,7 +15,8 @@ _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DATE = (
     r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
     rf"(?:\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d?[/.]\d\d?[/.]\d{{4}}"
-    rf"|{_MONTH} {{1,2}}\d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?(?!\d)|\d\d?(?:st|nd|rd|th)? {_MONTH}(?:,? \d{{4}})?)"
+    rf"|{_MONTH} {{1,2}}\d\d?(?:st|nd|rd|th)?(?:,? \d{{4}})?(?!\d)"
+    rf"|\d\d?(?:st|nd|rd|th)? {_MONTH}(?:,? \d{{4}})?)"
 )
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?(?:Z|[+-]\d\d:?\d\d)?"
 VALUE = re.compile(
@@ -121,22 +122,22 @@ def _line_edits(was: list[str], now: list[str], new: str, start: int) -> Iterato
 def _edit(nature: Nature, was: str, now: str, new: str, line_at: int) -> Edit:
     opening, close = common_ends(was, now)
     at, end = line_at + opening, line_at + len(now) - close
-    return Edit(nature, at, _around(new, at, end, was[opening : len(was) - close]))
+    return Edit(nature, at, around(new, at, end, was[opening : len(was) - close]))
 
 
 def _value_edit(was: str, now: str, new: str, line_at: int) -> Edit:
     for earlier, later in zip(VALUE.finditer(was), VALUE.finditer(now), strict=False):
         if earlier[0] != later[0]:
             at = line_at + later.start()
-            return Edit("value", at, _around(new, at, at + len(later[0]), earlier[0]), later.lastgroup or "")
+            return Edit("value", at, around(new, at, at + len(later[0]), earlier[0]), later.lastgroup or "")
     return _edit("wording", was, now, new, line_at)
 
 
 def _excerpt(old: str, new: str, opening: int, close: int) -> Excerpt:
-    return _around(new, opening, len(new) - close, old[opening : len(old) - close])
+    return around(new, opening, len(new) - close, old[opening : len(old) - close])
 
 
-def _around(new: str, start: int, end: int, was: str) -> Excerpt:
+def around(new: str, start: int, end: int, was: str) -> Excerpt:
     before, now = new[max(0, start - _CONTEXT) : start], new[start:end]
     return Excerpt(before, was[:_LONGEST_EXCERPT], now[:_LONGEST_EXCERPT], new[end : end + _CONTEXT])
 

@@ -1,0 +1,136 @@
+"""A version's stable prefix as parts without text, and what differs between two versions."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from cacheeval.cache.layout import rendered
+from cacheeval.cache.model import CacheModel
+from cacheeval.cache.names import plain_name
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.exchange import Call
+from cacheeval.core.findings import AssemblyDiff, Part, PartChange
+from cacheeval.core.prompt import Block, Prompt, make_block
+from cacheeval.core.usage import Usage
+from cacheeval.diagnose.align import rising
+from cacheeval.diagnose.loss import reread_saving
+from cacheeval.diagnose.settings import PUBLIC_VALUE
+from cacheeval.pricing import PriceBook
+
+_Exact = tuple[Part, str]
+"""A part, with whatever tells it exactly from another."""
+
+
+def assembly(prompt: Prompt) -> tuple[Part, ...]:
+    """Safe to publish, and equal on every machine. An edit that keeps each word's length does not show."""
+    return tuple(part for part, _ in _parts(prompt, prompt.blocks))
+
+
+def diff_parts(old: Sequence[Part], new: Sequence[Part]) -> tuple[PartChange, ...]:
+    """By fingerprint, for when the old text is gone, as in a baseline."""
+    return _changes(*([(part, part.fingerprint) for part in parts] for parts in (old, new)))
+
+
+def diff_assembly(old: Prompt, new: Prompt, rules: RuleBook, prices: PriceBook) -> AssemblyDiff:
+    """By exact text. The rewarm is what the new version's first call cannot read of the old one's entries."""
+    sides = []
+    for prompt in (old, new):
+        family = rules.find(prompt.model)
+        sides.append(list(_parts(prompt, rendered(prompt, family) if family else prompt.blocks)))
+    changes = _changes(*sides)
+    at_deploy, later = (_first_call(earlier, new, rules) for earlier in (old, new))
+    if at_deploy is None or later is None:
+        return AssemblyDiff(changes, sum(part.tokens for part, _ in sides[1]) if changes else 0, None)
+    tokens = max(0, (later.read or 0) - (at_deploy.read or 0))
+    return AssemblyDiff(
+        changes, tokens, reread_saving(prices, Call(new.dialect, new.model), at_deploy, tokens)
+    )
+
+
+def _parts(prompt: Prompt, blocks: Sequence[Block]) -> Iterator[_Exact]:
+    head = [block for block in blocks if block.section != "messages"]
+    for block in head:
+        if block.section == "tools":
+            yield Part("tool", block.name or block.path, _shape(block.text), block.tokens), block.text
+        else:
+            yield Part("system", block.path, _shape(block.text), block.tokens), block.text
+    last_tool = next((block for block in reversed(head) if block.section == "tools"), None)
+    markers = {"last tool" if block is last_tool else block.path: block.marker for block in head}
+    markers["history"] = next((b.marker for b in blocks[::-1] if b.marker and b.section == "messages"), None)
+    markers["request"] = prompt.auto_marker
+    yield from ((Part("marker", name, f"{ttl}s"), str(ttl)) for name, ttl in markers.items() if ttl)
+    yield Part("parameter", "model", _digest(plain_name(prompt.model))), plain_name(prompt.model)
+    for name, value in sorted(prompt.settings.items()):
+        yield (
+            Part("parameter", name, _digest(value) if PUBLIC_VALUE.fullmatch(value) else _shape(value)),
+            value,
+        )
+
+
+def _shape(text: str) -> str:
+    """A hash of the text would confirm a guess at a short secret in it. One of its word lengths cannot."""
+    return _digest(re.sub(r"\S", "x", text))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def _changes(old: Sequence[_Exact], new: Sequence[_Exact]) -> tuple[PartChange, ...]:
+    # A system block is known by its text first, since one added in front renames all the rest.
+    pairs = _pair(old, new, lambda part, exact: (part.kind, exact) if part.kind == "system" else None, {})
+    pairs = _pair(old, new, lambda part, _: (part.kind, part.name), pairs)
+    left = [at for at, (part, _) in enumerate(old) if part.kind == "system" and at not in pairs.values()]
+    spare = [at for at, (part, _) in enumerate(new) if part.kind == "system" and at not in pairs]
+    pairs |= dict(zip(spare, left, strict=False))
+    ordered = [(was, now) for now, was in sorted(pairs.items()) if new[now][0].kind in ("tool", "system")]
+    moved = {now for _, now in set(ordered) - set(rising(ordered))}
+    changes = []
+    for at, (part, exact) in enumerate(new):
+        if at not in pairs:
+            changes.append(PartChange("added", None, part))
+        elif (earlier := old[pairs[at]])[1] != exact:
+            changes.append(PartChange("changed", earlier[0], part))
+        elif at in moved:
+            changes.append(PartChange("moved", earlier[0], part))
+    kept = set(pairs.values())
+    return (
+        *changes,
+        *(PartChange("removed", part, None) for at, (part, _) in enumerate(old) if at not in kept),
+    )
+
+
+def _pair(
+    old: Sequence[_Exact], new: Sequence[_Exact], key: Callable[[Part, str], object], pairs: dict[int, int]
+) -> dict[int, int]:
+    """Adds the old index of each new part that has the same key as an unpaired old one."""
+    free: dict[object, list[int]] = {}
+    taken = set(pairs.values())
+    for at, item in enumerate(old):
+        if at not in taken and (known := key(*item)):
+            free.setdefault(known, []).append(at)
+    found = {
+        at: free[known].pop(0)
+        for at, item in enumerate(new)
+        if at not in pairs and free.get(known := key(*item))
+    }
+    return pairs | found
+
+
+def _first_call(earlier: Prompt, prompt: Prompt, rules: RuleBook) -> Usage | None:
+    """A new conversation's usage, just after a different conversation has sent `earlier`."""
+    cache = CacheModel(rules)
+    cache.serve(_with_task(earlier, "one task"), 0.0)
+    return cache.serve(replace(_with_task(prompt, "another"), cache_key=earlier.cache_key), 0.0)
+
+
+def _with_task(prompt: Prompt, text: str) -> Prompt:
+    head = [block for block in prompt.blocks if block.section != "messages"]
+    messages = prompt.blocks[len(head) :]
+    marker = next((block.marker for block in messages if block.marker), None)
+    size = max(1, sum(block.tokens for block in messages))
+    return replace(
+        prompt, blocks=(*head, make_block("messages", "text", "user", "", text, size, marker=marker))
+    )

@@ -1,0 +1,189 @@
+"""From a finding to the line of the agent that causes it. No line is better than a wrong one."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping, Set
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from cacheeval.core.findings import Excerpt, Finding
+from cacheeval.diagnose.text import VALUE
+
+_MOST_FILES, _LARGEST_FILE, _LONGEST_LINE = 20_000, 512 * 1024, 4000
+_DISTINCTIVE, _SHORTEST = 10, 4  # characters of literal text
+_SKIPPED_FOLDERS = {
+    *("node_modules", "vendor", "vendored", "third_party", "site-packages", "venv", "__pycache__"),
+    *("dist", "build", "target", "test", "tests", "__tests__", "docs", "reports", "baselines"),
+}
+_SKIPPED_FILES = re.compile(
+    r"(?:^|/)(?:tasks/[^/]+/(?:repo/|task\.yaml)|test_[^/]*$|README[^/]*$|CHANGELOG[^/]*$)"
+    r"|[._](?:test|spec)\.\w+$|\.(?:lock|log|jsonl|har|map|min\.js)$"
+)
+_COMMENT = re.compile(r"\s*(?:#|//|/\*|\* )")
+_PROSE = (".md", ".txt", ".j2", ".jinja", ".prompt", ".tmpl")
+# What source code may spell otherwise than the wire does.
+_ESCAPABLE = re.compile(r"""\\[nrt]|[^ -~]|["'`\\{}%$<>&]""")
+_FILLS_IN = re.compile(r"""[{%$]|["'`] *[+,]""")
+_MAKES_VALUE = re.compile(r"now|today|time|date|uuid|random|token_hex|getpid|nanoid", re.IGNORECASE)
+_MARKER = r"cache_?control|cachePoint|cache_breakpoint"
+_KEY = r"prompt_?cache_?key"
+# For causes with no text to trace: what a changed line must mention.
+_CODE = {
+    "tool-order": r"(?=.*tool).*(?:shuffle|random|\bset\(|new Set|sort|revers)",
+    "list-order": r"shuffle|\bset\(|new Set|listdir|iterdir|readdir|\bglob\(|as_completed",
+    "key-order": r"sort_keys|sortKeys|json\.dumps|JSON\.stringify",
+    "thinking-dropped": r"""["'](?:thinking|reasoning)["']""",
+    "history-trimmed": r"(?:messages|history)(?:\[-\w+:\]|\.slice\(-|\.shift\(|\.pop\(0)",
+    "ttl-expired": r"\bttl\b",
+    "cache-key-changed": _KEY,
+    "cache-key-shared": _KEY,
+    "explicit-cache-stuck": r"cached_?content",
+    **dict.fromkeys(("marker-misplaced", "marker-invalid", "write-never-read"), _MARKER),
+}
+_OWN_TEXT = ("dynamic-value", "system-changed", "list-order", "tool-schema-changed", "marker-misplaced")
+
+
+class _Line(Struct, frozen=True):
+    path: str
+    number: int
+    text: str
+    changed: bool
+
+
+def trace_source(finding: Finding, root: Path, changed: Mapping[str, Set[int]] = {}) -> str | None:
+    """`path:line` under `root`. `changed` has the lines that differ from the old version."""
+    if finding.version in ("old", "both"):
+        changed = {}  # The change did not bring this one.
+    literals, name = _literals(finding), _name(finding)
+    code = re.compile(_CODE[finding.cause], re.IGNORECASE) if finding.cause in _CODE else None
+    if not (literals or name or (code and changed)):
+        return None
+    by_text: list[tuple[int, _Line]] = []
+    by_name: list[_Line] = []
+    by_code: list[_Line] = []
+    for path, text in _files(root):
+        numbers = changed.get(path, ())
+        if not (numbers or any(part in text for part in literals) or (name and name.search(text))):
+            continue
+        for number, content in enumerate(text.split("\n"), 1):
+            if len(content) > _LONGEST_LINE and not path.endswith(_PROSE):
+                continue
+            if _COMMENT.match(content) and not path.endswith(_PROSE):
+                continue
+            line = _Line(path, number, content, number in numbers)
+            if score := _score(finding, literals, line):
+                by_text.append((score, line))
+            if name and name.search(content) and not path.endswith(_PROSE):
+                by_name.append(line)
+            if code and line.changed and code.search(content) and not path.endswith(_PROSE):
+                by_code.append(line)
+    top = max((score for score, _ in by_text), default=0)
+    likely = [line for score, line in by_text if score == top or (line.changed and 2 * score >= top)]
+    in_order = (by_code, likely) if finding.cause == "list-order" else (likely, by_name, by_code)
+    found = next(filter(None, map(_only, in_order)), None)
+    return found and f"{found.path}:{found.number}"
+
+
+def _only(lines: list[_Line]) -> _Line | None:
+    best = [line for line in lines if line.changed] or lines
+    return best[0] if len(best) == 1 else None
+
+
+def _literals(finding: Finding) -> list[str]:
+    """Text that the agent's source may hold word for word."""
+    shown = finding.excerpt
+    if not shown or finding.where.startswith(("model", "provider")) or _name(finding):
+        return []
+    # Only the same line counts: the lines around may well come from somewhere else.
+    before, after = shown.before.rpartition("\n")[2], shown.after.partition("\n")[0]
+    if finding.cause in ("dynamic-value", "list-order"):
+        texts = [before, after]
+    elif finding.cause in _OWN_TEXT:
+        texts = [before, after, *(before + _first_line(text) for text in (shown.now, shown.was))]
+    elif finding.cause == "ephemeral-injection":
+        texts = [_first_line(shown.was)]
+    elif finding.cause in ("tool-order", "key-order", "thinking-dropped", "history-trimmed"):
+        texts = []
+    else:
+        texts = [_first_line(shown.now)]
+    pieces = (piece for text in texts for piece in _ESCAPABLE.split(VALUE.sub("\0", text)))
+    # A label is often all that is literal: `Notes: ` in front of what a variable holds.
+    parts = {part.strip() for piece in pieces for part in (piece, *re.findall(r"^[^:=]+[:=]", piece))}
+    return sorted(part for part in parts if len(part) >= _SHORTEST and any(map(str.isalpha, part)))
+
+
+def _first_line(text: str) -> str:
+    return text.strip("\n").partition("\n")[0]
+
+
+def _score(finding: Finding, literals: list[str], line: _Line) -> int:
+    held = [part for part in literals if part in line.text]
+    score = sum(len(part) for part in held if not any(part in other for other in held if other != part))
+    if finding.cause != "dynamic-value":
+        return score if score >= _DISTINCTIVE or (line.changed and score > _SHORTEST) else 0
+    # Fixed text cannot be the source of a value that changes.
+    if not score or not _FILLS_IN.search(line.text):
+        return 0
+    label = any(
+        re.search(rf"(?<![\w.]){re.escape(part)} ?(?:[{{%$]|[\"'`] *[+,])", line.text) for part in held
+    )
+    return (
+        score if score >= _DISTINCTIVE or (label and (line.changed or _MAKES_VALUE.search(line.text))) else 0
+    )
+
+
+def _name(finding: Finding) -> re.Pattern[str] | None:
+    """A tool, a model or a parameter, as code would mention it."""
+    shown = finding.excerpt or Excerpt("", "", "", "")
+    if finding.cause == "cache-key-changed":
+        return re.compile(_KEY, re.IGNORECASE)
+    if shown.before == f"{finding.where}: ":
+        *outer, last = finding.where.split(".")
+        word = outer[-1] if outer and last in ("type", "mode") else last
+        return re.compile(rf"""(?<![\w-])["']?{re.escape(word)}["']?\]? ?(?:=(?!=)|:)""")
+    if finding.where == "model" and shown.now:
+        return re.compile(rf"""["'/.]{re.escape(shown.now)}(?:-\d{{8}})?["']""")
+    if "the tool list" in finding.detail and (tool := (shown.now or shown.was).partition(",")[0]):
+        return re.compile(rf"""["']{re.escape(tool)}["']|\b(?:def|function|func|fn) {re.escape(tool)}\b""")
+    return None
+
+
+def _files(root: Path) -> Iterator[tuple[str, str]]:
+    paths = (path for path in _tracked(root) or _walked(root) if _is_own(path))
+    for path in islice(paths, _MOST_FILES):
+        file = root / path
+        try:
+            if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_FILE:
+                continue
+            data = file.read_bytes()
+        except OSError:
+            continue
+        if b"\0" not in data:
+            yield path, data.decode(errors="replace")
+
+
+def _is_own(path: str) -> bool:
+    return not _SKIPPED_FILES.search(path) and not any(map(_is_skipped, path.split("/")[:-1]))
+
+
+def _is_skipped(folder: str) -> bool:
+    return folder in _SKIPPED_FOLDERS or folder.startswith(".")
+
+
+def _tracked(root: Path) -> list[str]:
+    """What git does not ignore. Empty outside a repository, or in a folder that is ignored as a whole."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    try:
+        listed = subprocess.run(command, cwd=root, capture_output=True, timeout=30, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return sorted({os.fsdecode(name) for name in listed.split(b"\0") if name})
+
+
+def _walked(root: Path) -> Iterator[str]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not _is_skipped(name))
+        yield from (Path(folder, name).relative_to(root).as_posix() for name in sorted(names))
