@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cacheeval.cli import baseline, comment, explain, history, run
+from cacheeval.cli import baseline, comment, explain, history, init, record, run
 
 # Plain help is several times quicker to print, and the same in a CI log as on a terminal.
 app = typer.Typer(
@@ -34,6 +34,8 @@ def cacheeval(
 
 
 for command in (
+    init.init,
+    record.record,
     run.run,
     run.resume,
     run.report,

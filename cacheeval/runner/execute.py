@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -38,5 +39,31 @@ def run_until_signalled(work: Coroutine[Any, Any, _T]) -> _T:
         return await work
 
     with suppress(asyncio.CancelledError):
-        return uvloop.run(guarded())
+        return _in_a_thread(work) if _loop_is_running() else uvloop.run(guarded())
     raise KeyboardInterrupt
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _in_a_thread(work: Coroutine[Any, Any, _T]) -> _T:
+    """For a caller inside an event loop, as a notebook is. Interrupting the caller stops the spending too."""
+    loop = uvloop.new_event_loop()
+    task = loop.create_task(work)
+
+    def finish() -> _T:
+        with asyncio.Runner(loop_factory=lambda: loop):
+            asyncio.set_event_loop(loop)
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(finish).result()
+        finally:
+            with suppress(RuntimeError):  # It has ended, and its loop is closed.
+                loop.call_soon_threadsafe(task.cancel)

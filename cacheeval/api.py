@@ -1,0 +1,150 @@
+"""cacheeval from Python. It plans, plays and judges with the same functions as the command line."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from cacheeval.core.errors import InputError
+from cacheeval.core.figures import Mode
+from cacheeval.core.report import Report
+from cacheeval.core.verdict import Verdict
+from cacheeval.report import json, markdown
+from cacheeval.report.files import DEFAULT_FORMATS, write_reports
+from cacheeval.report.public import without_text
+from cacheeval.runner.assemble import assemble
+from cacheeval.runner.conduct import Watcher
+from cacheeval.runner.execute import execute
+from cacheeval.runner.in_process import PromptCache
+from cacheeval.runner.judge import Judge
+from cacheeval.runner.options import Options
+from cacheeval.runner.planning import rejudge, start_run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["InputError", "PromptCache", "Report", "Run", "load_run", "run"]
+
+StrPath = str | os.PathLike[str]
+Table = Literal["checks", "findings", "trials", "calls"]
+
+_log = logging.getLogger("cacheeval")
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A judged run."""
+
+    report: Report
+    """What `report.json` holds."""
+    show_text: bool = False
+    """Whether its findings keep the prompt text that differed."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.report.verdict
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    def frame(self, table: Table) -> "pd.DataFrame":
+        from cacheeval.report import frames
+
+        _check_choice("table", table, get_args(Table))
+        frame: pd.DataFrame = getattr(frames, table)(self.report)
+        return frame
+
+    def write(self, out: StrPath, formats: Iterable[str] = DEFAULT_FORMATS) -> list[Path]:
+        """`formats` are markdown, json, html, junit and csv."""
+        return write_reports(self.report, Path(out), formats=_several(formats), show_text=self.show_text)
+
+    def __bool__(self) -> bool:
+        """So that `assert cacheeval.run(...)` can fail."""
+        return self.passed
+
+    def __repr__(self) -> str:
+        return f"<Run {self.report.run_id} ({self.report.mode}): {self.verdict}. {self.report.reason}>"
+
+    def _repr_markdown_(self) -> str:
+        return markdown.render(self.report, show_text=self.show_text)
+
+
+def run(
+    suite: StrPath | None = None,
+    *,
+    old: str | None = None,
+    new: str | None = None,
+    mode: Mode = "simulate",
+    upstream: str | None = None,
+    host: str | None = None,
+    tasks: Iterable[str] = (),
+    pairs: int | None = None,
+    max_pairs: int | None = None,
+    max_cost: float | None = None,
+    thresholds: Iterable[str] = (),
+    prices: StrPath | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    unconfined: bool = False,
+    show_text: bool = False,
+    cwd: StrPath = ".",
+) -> Run:
+    """As `cacheeval run` in `cwd`, but it writes no report. Bad input raises InputError."""
+    _check_choice("mode", mode, get_args(Mode))
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}")
+    folder = Path(cwd).resolve()
+    options = Options(
+        suite=None if suite is None else os.fspath(suite),
+        old=old,
+        new=new,
+        mode=mode,
+        upstream=upstream,
+        host=host,
+        tasks=_several(tasks),
+        pairs=pairs,
+        max_pairs=max_pairs,
+        max_cost=max_cost,
+        thresholds=_several(thresholds),
+        prices=None if prices is None else folder / prices,
+        seed=seed,
+        unconfined=unconfined,
+    )
+    judge = Judge(start_run(options, folder, _log.info), folder)
+    return _as_run(assemble(judge, execute(judge, Watcher(_log.info), jobs)), show_text)
+
+
+def load_run(
+    name: StrPath | None = None,
+    *,
+    thresholds: Iterable[str] = (),
+    prices: StrPath | None = None,
+    show_text: bool = False,
+    cwd: StrPath = ".",
+) -> Run:
+    """A stored run, by default the last, judged again as `cacheeval report` does; or a `report.json`."""
+    folder, thresholds = Path(cwd).resolve(), _several(thresholds)
+    files = () if name is None else (folder / name, folder / name / "report.json")
+    if file := next((file for file in files if file.is_file()), None):
+        if thresholds or prices:
+            raise InputError("a report cannot be judged again; name the stored run", file)
+        return _as_run(json.read(file), show_text)
+    options = Options(thresholds=thresholds, prices=None if prices is None else folder / prices)
+    judge = rejudge(None if name is None else os.fspath(name), options, folder)
+    return _as_run(assemble(judge, judge.evidence.run.end), show_text)
+
+
+def _as_run(report: Report, show_text: bool) -> Run:
+    return Run(report if show_text else without_text(report), show_text)
+
+
+def _several(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _check_choice(name: str, given: str, choices: tuple[str, ...]) -> None:
+    if given not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {given!r}")

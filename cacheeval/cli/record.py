@@ -1,0 +1,149 @@
+"""`cacheeval record`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cacheeval.cli import shared
+from cacheeval.core.errors import InputError
+from cacheeval.core.verdict import EXIT_STATUS
+
+if TYPE_CHECKING:
+    from cacheeval.runner.conversations import Conversation
+    from cacheeval.suite.model import Suite, Version
+
+_MOST_LISTED = 50
+
+Command = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="-- COMMAND", help="The agent: a preset, or a command with {prompt}."),
+]
+OwnSuite = Annotated[
+    str | None,
+    typer.Option("--suite", metavar="SUITE", help="A name or a folder. Default: yours, else suites/agent."),
+]
+Resume = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COMMAND", help="Goes on with the conversation in a new process, for a later prompt."
+    ),
+]
+
+
+def record(
+    task: Annotated[str, typer.Option(metavar="NAME", help="The task to write.")],
+    command: Command = None,
+    suite_name: OwnSuite = None,
+    prompt: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="What the user says. Repeat it for later turns.")
+    ] = None,
+    resume: Resume = None,
+    upstream: shared.Upstream = None,
+    max_cost: shared.MaxCost = None,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="RECORDING", help="Take a conversation from this traffic; run nothing."
+        ),
+    ] = None,
+    conversation: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Which one, if --from holds several.")
+    ] = None,
+) -> None:
+    """Run an agent once against its provider, and write what happened as a task."""
+    from cacheeval.cli.output import say
+    from cacheeval.report.numbers import plural
+    from cacheeval.runner import own_suite
+    from cacheeval.runner import record as recorder
+    from cacheeval.runner.cell import confinement_works
+    from cacheeval.runner.options import Options
+
+    cwd, prompts = Path.cwd(), prompt or []
+    if not all(text.strip() for text in prompts):
+        raise InputError("--prompt is empty")
+    if source is None and conversation:
+        raise InputError("--conversation chooses from a recording: give --from")
+    if source is not None and (len(prompts) > 1 or upstream):
+        raise InputError("--from runs nothing, so it takes no --upstream, and one --prompt at most")
+    suite = Options(upstream=upstream, max_cost=max_cost).applied_to(own_suite.own_suite(suite_name, cwd))
+    so_far = recorder.task_so_far(suite, task, prompts[0] if prompts else None)
+    repo = Path(so_far.repo) if so_far.repo else None
+    typed = own_suite.as_typed(command, resume, cwd, repo) if command else None
+    agent = typed or (own_suite.as_typed([suite.new], resume, cwd) if suite.new else None)
+    version = agent.version(suite, cwd) if agent else None
+
+    if source is not None:
+        chosen = _choose(recorder.conversations_in(source, say), conversation)
+        recorded = recorder.from_conversation(chosen, so_far, version)
+    elif version is None:
+        raise InputError("say which agent to record, as in: -- python agent.py {prompt}")
+    elif not so_far.prompt:
+        raise InputError("say what the user asks, with --prompt TEXT")
+    else:
+        say(f"Recording {version.command}, spending ${suite.limits.max_cost:.2f} at most.")
+        if not confinement_works():
+            say(
+                "There is no sandbox here (bubblewrap): the agent, and any command that the model "
+                "gives it, runs with your own access to files and the network."
+            )
+        try:
+            recorded = recorder.record(suite, version, so_far, prompts[1:], cwd)
+        except recorder.RecordingError as error:
+            for line in ("No task was written.", *error.lines):
+                say(line)
+            raise typer.Exit(EXIT_STATUS["invalid"]) from None
+
+    file, backup = recorder.save(recorded.task, suite)
+    if typed and own_suite.write_settings(suite, typed, cwd):
+        say(f"Wrote the agent's command to {own_suite.near(own_suite.settings_file(suite), cwd)}.")
+    steps = recorded.task.steps
+    size = f"{plural(len(steps), 'step')} in {plural(recorder.count_turns(steps), 'turn')}"
+    say(f"Wrote {own_suite.near(file, cwd)}: {size}.")
+    if backup:
+        say(f"Its other keys are kept. The file as it was is {own_suite.near(backup, cwd)}.")
+    for note in recorded.notes:
+        say(note)
+    say("The task holds prompt text and tool results: read it before you commit it.")
+    say(
+        "A replay fakes the model and runs the agent's tools for real, every time. A tool that must not "
+        "run again (mail, payments) can take its recorded result instead: see docs/recording.md."
+    )
+    say_how_to_run(suite, version, cwd)
+
+
+def say_how_to_run(suite: "Suite", version: "Version | None", cwd: Path) -> None:
+    from cacheeval.cli.output import say
+    from cacheeval.runner.own_suite import suite_argument
+    from cacheeval.suite.load import load_suite, resolve_version
+
+    suite = load_suite(suite.folder, cwd, with_tasks=False)
+    stated = resolve_version(suite.new, suite, cwd) if suite.new else None
+    words = ["cacheeval", "run", suite_argument(suite, cwd), *(() if suite.old else ("--old", "git:HEAD"))]
+    if stated is None or (version is not None and stated.command != version.command):
+        words += ["--new", version.name if version else "COMMAND"]
+    elif version is not None and version.commands != stated.commands:
+        say(f"Add to the suite's version: commands: {{resume: {version.commands['resume']!r}}}")
+    say(f"Next: {shlex.join(filter(None, words))}")
+
+
+def _choose(found: "list[Conversation]", number: int | None) -> "Conversation":
+    from cacheeval.cli.output import is_own_terminal
+    from cacheeval.report.document import printable
+    from cacheeval.report.numbers import plural
+    from cacheeval.runner.record import tools_called
+    from cacheeval.suite.transcribe import user_words
+
+    if number is not None and number > len(found):
+        raise InputError(f"--conversation {number}: the recording has {plural(len(found), 'conversation')}")
+    if number is not None or len(found) == 1:
+        return found[(number or 1) - 1]
+    longest = sorted(enumerate(found, 1), key=lambda numbered: -len(numbered[1]))[:_MOST_LISTED]
+    for number, line in sorted(longest, key=lambda numbered: numbered[0]):
+        first, tools = line[0].prompt, ", ".join(dict.fromkeys(tools_called(line))) or "no tool calls"
+        opening = f"  {printable(user_words(first), 60)}" if is_own_terminal() else ""
+        facts = f"{first.model}, {plural(len(line), 'call')}, {tools}"
+        typer.echo(f"{number:>4}  {printable(facts, 100)}{opening}")
+    listed = f" (the {_MOST_LISTED} longest are listed)" if len(found) > _MOST_LISTED else ""
+    raise InputError(f"the recording has {len(found)} conversations{listed}: choose with --conversation N")
