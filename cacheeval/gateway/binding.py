@@ -11,7 +11,7 @@ import msgspec
 from cacheeval.core.prompt import Json, Tool
 from cacheeval.core.transcript import Action, Delegate, Edit, FindTools, Invoke, Read, Run, Say
 from cacheeval.gateway.schemas import example, fill_required
-from cacheeval.gateway.templates import render
+from cacheeval.gateway.templates import holds, render
 from cacheeval.suite.model import ToolTemplate
 
 Templates = Mapping[str, Sequence[ToolTemplate]]
@@ -21,6 +21,20 @@ class Bound(NamedTuple):
     tool: Tool | None
     """None: the step is written in the reply's text."""
     arguments: Json | str
+
+
+class Context(NamedTuple):
+    """What a template may use besides the step's own fields."""
+
+    id: str = ""
+    """Unique to the call."""
+    seen: str = ""
+    """The last tool result."""
+    shown: str = ""
+    """For an edit: the result of the last read of its file, unless the file has changed since."""
+
+
+_NO_CONTEXT = Context()
 
 
 class _Shape(NamedTuple):
@@ -61,34 +75,42 @@ KINDS: dict[type, str] = {
     Say: "say",
 }
 
+_BACKGROUND = ("run_in_background", "background")
+"""Turned off where it can be, so that a sub-agent's report comes at the same place in every trial."""
 _REPLACE_ONCE = (
     "import sys; p, old, new = sys.argv[1:]; s = open(p, newline='').read(); "
     "assert old in s, 'text not found'; open(p, 'w', newline='').write(s.replace(old, new, 1))"
 )
 
 
-def bind(action: Action, tools: Sequence[Tool], templates: Templates, seen: str = "") -> Bound | None:
-    """The version's own template, else a tool made for the job, else the shell. `seen` is the last result."""
+def bind(
+    action: Action, tools: Sequence[Tool], templates: Templates, context: Context = _NO_CONTEXT
+) -> Bound | None:
+    """The version's own template, else a tool made for the job, else the shell."""
     if isinstance(action, Invoke):
         return next((Bound(tool, action.arguments) for tool in tools if tool.name == action.name), None)
-    if bound := from_template(action, tools, templates, seen) or _by_shape(action, tools):
+    if bound := from_template(action, tools, templates, context) or _by_shape(action, tools):
         return bound
     if isinstance(action, Read):
-        return bind(Run(f"cat -- {shlex.quote(action.path)}"), tools, templates)
+        return bind(Run(f"cat -- {shlex.quote(action.path)}"), tools, templates, context)
     if isinstance(action, Edit):
         command = shlex.join(["python3", "-c", _REPLACE_ONCE, action.path, action.old, action.new])
-        return bind(Run(command), tools, templates)
+        return bind(Run(command), tools, templates, context)
     return None
 
 
 def from_template(
-    step: Action | Say, tools: Sequence[Tool], templates: Templates, seen: str = ""
+    step: Action | Say, tools: Sequence[Tool], templates: Templates, context: Context = _NO_CONTEXT
 ) -> Bound | None:
     offered = {tool.name: tool for tool in tools}
     for template in templates.get(KINDS[type(step)], ()):
-        if template.tool is None or template.tool in offered:
-            arguments = render(template.arguments, {**msgspec.structs.asdict(step), "seen": seen})
-            return Bound(offered.get(template.tool or ""), arguments)
+        fields = msgspec.structs.asdict(step) | context._asdict()
+        usable = template.tool is None or template.tool in offered
+        if usable and (template.when is None or holds(template.when, fields)):
+            tool, arguments = offered.get(template.tool or ""), render(template.arguments, fields)
+            if tool and tool.schema and isinstance(arguments, dict):
+                arguments = fill_required(arguments, tool.schema)
+            return Bound(tool, arguments)
     return None
 
 
@@ -115,6 +137,8 @@ def _by_shape(action: Action, tools: Sequence[Tool]) -> Bound | None:
             values = {names: getattr(action, field) for field, names in shape.arguments.items()}
             arguments, missing = _place(values, tool.schema)
             if not missing:
+                if isinstance(action, Delegate):
+                    arguments |= {name: False for name in tool.schema["properties"] if name in _BACKGROUND}
                 return Bound(tool, arguments)
     return None
 

@@ -55,9 +55,9 @@ def locate(
         if block.call_id and (mark := marks.in_id(block.call_id)):
             *thread, step = mark.place
             note((*thread, step + (mark.call is not None)), index, mark.call is None)
-        if block.kind in ("text", "tool_result") and block.section != "tools":
+        if block.kind in ("text", "tool_result", "other") and block.section != "tools":
             for place in marks.in_text(block.text):
-                # A tool can echo a prompt; only a fork gets its own task that way.
+                # A tool can echo a prompt; only a sub-agent gets its task in a result or a special message.
                 if block.kind == "text" or len(place) > 1:
                     note(place, index)
 

@@ -39,6 +39,16 @@ def example(schema: object, *, nullable: bool = True, root: Json | None = None, 
     return _BY_TYPE.get(kind)
 
 
+def least_answer(schema: Json) -> Any:
+    """For a call that wants JSON. Its numbers are scores, and a high one may say that the agent is stuck."""
+    answer = example(schema, nullable=False)
+    if not isinstance(answer, dict):
+        return answer
+    properties = schema.get("properties") or {}
+    scores = (name for name, value in answer.items() if type(value) is int and "enum" not in properties[name])
+    return answer | {name: properties[name].get("minimum", 0) for name in scores}
+
+
 def fill_required(arguments: Json, schema: Json, *, root: Json | None = None, depth: int = 0) -> Json:
     properties = schema.get("properties") or {}
     absent = [name for name in schema.get("required") or () if name not in arguments]

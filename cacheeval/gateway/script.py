@@ -1,41 +1,39 @@
 """One trial's transcript in play: the reply to each request, and whether the agent kept to it."""
 
-import json
-from collections import Counter, defaultdict, deque
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from cacheeval.core.exchange import Event, Reply, ToolCall
-from cacheeval.core.prompt import Block, Prompt
+from cacheeval.core.exchange import Event, Reply
+from cacheeval.core.prompt import Prompt
 from cacheeval.core.transcript import (
-    Action,
     Change,
     Delegate,
     Fail,
     Fill,
     Interject,
     Invoke,
-    Parallel,
     Say,
     Step,
-    User,
     Wait,
     starts_process,
 )
-from cacheeval.gateway.binding import KINDS, Bound, Templates, bind, from_template, search_for
+from cacheeval.gateway.binding import KINDS, Templates, bind
 from cacheeval.gateway.marks import Marks, Place, label
 from cacheeval.gateway.own_turns import in_own_turn
-from cacheeval.gateway.position import Position, actions_of, asks_for_summary, locate, steps_of
-from cacheeval.gateway.schemas import example
+from cacheeval.gateway.position import Position, actions_of, locate, steps_of
+from cacheeval.gateway.replies import Composer, Draft
+from cacheeval.gateway.results import Expectations, RecordedResults
+from cacheeval.gateway.sides import SUMMARY, is_compaction, orders_summary, plain_answer
 from cacheeval.suite.tasks import CLOSING
 
 Direction = Wait | Change | Interject | Fill
 """A step that is neither the model's nor the user's turn."""
 
 _REASONING = "The last result narrows the cause, so I will take the next step and check what it shows. " * 6
+_MOST_REPEATS = 12
+"""Above what SDKs and agents retry."""
 
 
 class Cue(Struct, frozen=True):
@@ -48,6 +46,10 @@ class Cue(Struct, frozen=True):
     directions: tuple[Direction, ...] = ()
     error: int | None = None
     """Answer with this status instead of `reply`."""
+    awaits: tuple[Place, ...] = ()
+    """Sub-agents that still run in the background. The transcript goes on only once they have ended."""
+    hopeless: bool = False
+    """The agent cannot finish the transcript, so the trial may end here."""
 
 
 class Script:
@@ -55,15 +57,18 @@ class Script:
         """`reasons` adds reasoning where a request asks for it, which no real provider would take back."""
         self._steps, self.marks, self._templates, self._reasons = steps, marks, templates, reasons
         self._answered: set[Place] = set()
-        self._ended: set[Place] = set()
+        self._asked: Counter[Place] = Counter()
         self._directed: Counter[Place] = Counter()
-        self._checked: set[Place] = set()
-        self._results: dict[bytes, str] = {}
-        self._unfetched: defaultdict[bytes, deque[str]] = defaultdict(deque)
+        self._summarised: set[Place] = set()
+        self._answered_in_text: dict[Place, str] = {}
+        """For an agent without tools: the message that each turn's reply answered."""
+        self._expectations, self._recorded = Expectations(marks), RecordedResults()
         self._turn: Place = (0,)
         self._next: Place = (0,)
         self._replies = 0
         self._has_tools = False
+        self.ended: set[Place] = set()
+        """The sub-agents that have had their last reply."""
         self.strayed = ""
         """How the agent first left the transcript, without quoting it."""
 
@@ -74,49 +79,57 @@ class Script:
 
     def shortfall(self) -> str:
         """Why the turns so far are not complete, or nothing if they are."""
+        if self.strayed:
+            return self.strayed
         end = next(
             (i for i in range(self._turn[0], len(self._steps)) if starts_process(self._steps[i])), None
         )
-        unanswered = next((p for p in _replies(self._steps[:end], ()) if p not in self._answered), None)
-        if self.strayed or unanswered is None:
-            return self.strayed
-        hint = "" if self._has_tools else "; its requests offered no tools"
-        return f"stopped before step {_number(unanswered)} of the transcript{hint}"
+        if unanswered := next((p for p in _replies(self._steps[:end], ()) if p not in self._answered), None):
+            hint = "" if self._has_tools or self._answered_in_text else "; its requests offered no tools"
+            return f"stopped before step {_number(unanswered)} of the transcript{hint}"
+        unreported = self._expectations.unreported()
+        return _wrong_result(unreported) if unreported else ""
 
     def recorded_result(self, name: str, arguments: object) -> str | None:
-        """Equal calls get their results in the transcript's order, and after that the last again."""
-        key = _call_key(name, arguments)
-        if waiting := self._unfetched.get(key):
-            self._results[key] = waiting.popleft()
-        return self._results.get(key)
+        return self._recorded.fetch(name, arguments)
 
     def cue(self, prompt: Prompt) -> Cue:
         self._replies += 1
-        position = locate(prompt.blocks, self._steps, self.marks, self._ended) or self._unmarked(prompt)
+        position = locate(prompt.blocks, self._steps, self.marks, self.ended) or self._unmarked(prompt)
         position = in_own_turn(prompt.blocks, self._steps, position, self._next[0]) or position
         if position is None or self._is_side_call(prompt, position):
-            return self._side_call(prompt)
+            return self._side_call(prompt, position)
         self._has_tools |= bool(prompt.tools)
-        *outer, index = position.place
-        thread = tuple(outer)
+        if wrong := self._expectations.unmet(prompt.blocks, position.place):
+            self._stray(_wrong_result(wrong))
+
+        thread, first = position.place[:-1], position.place[-1]
         steps = steps_of(self._steps, thread)
-        self._check_results(prompt.blocks, steps, position.place)
+        start = _next_reply(steps, first)
+        composer = Composer(prompt, steps, thread, self.marks, self._templates)
+        draft = composer.compose(start, searched=position.searched)
 
         directions: list[Direction] = []
-        while index < len(steps) and isinstance(step := steps[index], Direction | Fail):
-            place = (*thread, index)
+        for index in range(first, draft.covers[-1][-1] if draft.covers else start):
+            place, step = (*thread, index), steps[index]
             self._directed[place] += 1
-            if isinstance(step, Fail):
-                if self._directed[place] <= step.times:
-                    return Cue(step=label(place), directions=tuple(directions), error=step.status)
-            elif self._directed[place] == 1:
+            if isinstance(step, Fail) and self._directed[place] <= step.times:
+                return Cue(step=label(place), directions=tuple(directions), error=step.status)
+            if isinstance(step, Direction) and self._directed[place] == 1:
                 directions.append(step)
-            index += 1
 
-        place = (*thread, index)
+        place = (*thread, start)
         forks = bool(thread) and not any(answered[:-1] == thread for answered in self._answered)
-        reply = self._reply(prompt, steps, place, position.searched)
-        return Cue(reply, label(place), "fork" if forks else "", tuple(directions))
+        if why := self._dead_end(place, draft):
+            self._stray(why)
+            return Cue(Reply(self._reply_id(), "I cannot take the next step."), label(place), hopeless=True)
+        if not prompt.tools:
+            self._answered_in_text.setdefault(position.place, prompt.blocks[position.after].text)
+        self._give(draft, thread)
+        thinking = _REASONING if self._reasons and prompt.thinking else ""
+        reply = Reply(self._reply_id(), "\n\n".join(draft.texts), tuple(draft.calls), thinking)
+        running = () if self.strayed else self._running(steps, position.place)
+        return Cue(reply, label(place), "fork" if forks else "", tuple(directions), awaits=running)
 
     def _unmarked(self, prompt: Prompt) -> Position | None:
         """An agent may reword the prompt, or start a sub-agent with words of its own."""
@@ -130,122 +143,83 @@ class Script:
         return None
 
     def _is_side_call(self, prompt: Prompt, position: Position) -> bool:
+        thread = position.place[:-1]
+        steps = steps_of(self._steps, thread)
+        index = _next_reply(steps, position.place[-1])
+        actions = actions_of(steps[index]) if index < len(steps) else ()
         since = prompt.blocks[position.after + 1 :]
-        if any(block.role == "assistant" and block.kind == "text" for block in since):
-            return True  # The turn has had its last word.
-        if since and self._answered and since[-1].kind == "text" and asks_for_summary(since[-1].text):
+        if self._answered and position.place not in self._summarised and orders_summary(since):
             return True
-        if prompt.tools and prompt.tools_allowed:
+        offers_tools = bool(prompt.tools) and prompt.tools_allowed
+        if actions and not offers_tools:
+            if self._has_tools or bind(actions[0], (), self._templates) is None:
+                return True
+            # Its steps are text. It may come back for them, with the files that they name, but a commit
+            # message only quotes the turn.
+            now = prompt.blocks[position.after].text
+            was = self._answered_in_text.get(position.place, now)
+            return not (now.startswith(was) or was.startswith(now))
+        spoken = any(block.role == "assistant" and block.kind == "text" for block in since)
+        if spoken and (*thread, index) in self._answered:
+            return True  # The turn has had its last word.
+        if offers_tools:
             return False
-        *thread, index = position.place
-        upcoming = steps_of(self._steps, tuple(thread))[index:]
-        step = next((step for step in upcoming if not isinstance(step, Direction | Fail)), None)
-        if step is not None and (actions := actions_of(step)):
-            return bind(actions[0], (), self._templates) is None
         # A plain answer is due. A title or routing call quotes the prompt too, but holds no tool call.
         in_main_loop = any(block.kind == "tool_call" for block in prompt.blocks)
-        return self._has_tools and not thread and not in_main_loop
+        return prompt.compacts or (self._has_tools and not thread and not in_main_loop)
 
-    def _side_call(self, prompt: Prompt) -> Cue:
-        texts = [block.text for block in prompt.blocks if block.kind == "text"]
-        if prompt.response_schema is not None:
-            answer = msgspec.json.encode(example(prompt.response_schema, nullable=False)).decode()
-            return Cue(Reply(self._reply_id(), answer))
-        if self._answered and any(map(asks_for_summary, texts[:1] + texts[-1:])):
-            # The summary replaces the history and its marks, so it carries the place onward.
-            summary = self.marks.prompt("the work so far went as planned; go on from here.", self._next)
-            return Cue(Reply(self._reply_id(), f"<summary>\n{summary}\n</summary>"), event="compaction")
-        return Cue(Reply(self._reply_id(), "Repair the failing build"))
+    def _side_call(self, prompt: Prompt, position: Position | None) -> Cue:
+        if prompt.response_schema is not None or not (self._answered and is_compaction(prompt)):
+            return Cue(Reply(self._reply_id(), plain_answer(prompt)))
+        # The summary replaces the history and its marks, so it carries the place onward.
+        in_sub_agent = (
+            position is not None and len(position.place) > 1 and position.place[:-1] not in self.ended
+        )
+        place = position.place if position and in_sub_agent else self._next
+        self._summarised.add(place)
+        self._expectations.forget(place[:-1])
+        summary = f"<summary>\n{self.marks.prompt(SUMMARY, place)}\n</summary>"
+        return Cue(Reply(self._reply_id(), summary), event="compaction")
 
-    def _reply(self, prompt: Prompt, steps: Sequence[Step], place: Place, searched: bool) -> Reply:
-        thread, index = place[:-1], place[-1]
-        seen = next((block.text for block in reversed(prompt.blocks) if block.kind == "tool_result"), "")
-        loaded = [tool for tool in prompt.tools if searched or not tool.deferred]
-        texts: list[str] = []
-        calls: list[ToolCall] = []
-        # Steps that are written as text need no result, so they run on into the next.
-        while not calls:
-            place = (*thread, index)
-            step = steps[index] if index < len(steps) else CLOSING
-            if isinstance(step, User):
-                step = CLOSING
-            if isinstance(step, Say):
-                self._finish_step(place)
-                self._ended.update([thread] if thread else [])
-                texts.append(step.text)
-                if ending := from_template(step, loaded, self._templates):
-                    calls += self._calls(place, [ending], texts)
-                break
-            actions = [self._tagged(action, (*place, n)) for n, action in enumerate(actions_of(step))]
-            bound = [bind(action, loaded, self._templates, seen) for action in actions]
-            if None in bound:
-                lacking = actions[bound.index(None)]
-                search = None if searched else search_for(lacking, prompt.tools, self._templates)
-                if search is None or search.tool is None:
-                    what = (
-                        f"`{lacking.name}`" if isinstance(lacking, Invoke) else f"to {KINDS[type(lacking)]}"
-                    )
-                    self._stray(f"offered no tool {what} at step {_number(place)} of the transcript")
-                    return Reply(self._reply_id(), "I lack a tool for the next step, so I am stopping.")
-                call_id = self.marks.call_id(place, None)
-                calls.append(ToolCall(call_id, search.tool.name, search.arguments, search.tool.namespace))
-                break
-            repeated = place in self._answered
-            self._finish_step(place)
-            texts += [step.note] if isinstance(step, Action | Parallel) and step.note else []
-            calls += self._calls(place, [each for each in bound if each], texts)
-            for action, call in zip(actions, calls, strict=False):
-                if action.result is not None and not repeated:
-                    self._unfetched[_call_key(call.name, call.arguments)].append(action.result)
-            index += 1
-        thinking = _REASONING if self._reasons and prompt.thinking else ""
-        return Reply(self._reply_id(), "\n\n".join(texts), tuple(calls), thinking)
+    def _dead_end(self, place: Place, draft: Draft) -> str:
+        if draft.lacking:
+            place, action = draft.lacking
+            what = f"`{action.name}`" if isinstance(action, Invoke) else f"to {KINDS[type(action)]}"
+            return f"offered no tool {what} at step {_number(place)} of the transcript"
+        self._asked[place] += 1
+        if self._asked[place] > _MOST_REPEATS:
+            return f"asked for step {_number(place)} of the transcript more than {_MOST_REPEATS} times"
+        return ""
 
-    def _calls(self, place: Place, bound: Sequence[Bound], texts: list[str]) -> list[ToolCall]:
-        texts += [str(each.arguments) for each in bound if each.tool is None and each.arguments]
-        return [
-            ToolCall(self.marks.call_id(place, n), each.tool.name, each.arguments, each.tool.namespace)
-            for n, each in enumerate(bound)
-            if each.tool is not None
-        ]
+    def _give(self, draft: Draft, thread: Place) -> None:
+        if draft.made and draft.covers[-1] not in self._answered:
+            self._expectations.expect(draft.covers[-1], [action for action, _ in draft.made])
+            for action, call in draft.made:
+                if action.result is not None:
+                    self._recorded.add(call.name, call.arguments, action.result)
+        self._answered.update(draft.covers)
+        if thread and draft.ends:
+            self.ended.add(thread)
+        elif not thread and draft.covers:
+            self._next = max(self._next, (draft.covers[-1][0] + 1,))
 
-    def _tagged(self, action: Action, thread: Place) -> Action:
-        """A sub-agent's prompt carries a mark, as a user's does."""
-        if isinstance(action, Delegate):
-            return msgspec.structs.replace(action, prompt=self.marks.prompt(action.prompt, (*thread, 0)))
-        if isinstance(action, Invoke) and action.steps and isinstance(action.arguments, dict):
-            texts: dict[str, Any] = {k: v for k, v in action.arguments.items() if isinstance(v, str)}
-            longest = max(texts, key=lambda name: len(texts[name]), default=None)
-            if longest and " " in texts[longest]:  # A mark would spoil an id or a path.
-                marked = {longest: self.marks.prompt(texts[longest], (*thread, 0))}
-                return msgspec.structs.replace(action, arguments=action.arguments | marked)
-        return action
-
-    def _check_results(self, blocks: Sequence[Block], steps: Sequence[Step], upcoming: Place) -> None:
-        place = (*upcoming[:-1], upcoming[-1] - 1)
-        if place not in self._answered or place in self._checked or place[-1] >= len(steps):
-            return
-        self._checked.add(place)
-        results = [block for block in blocks if block.kind == "tool_result"]
-        if not any(block.kind == "tool_call" for block in blocks):
-            return  # Compaction took the result before any step's request could show it.
-        actions = actions_of(steps[place[-1]])
-        for n, action in enumerate(actions):
-            own = [block for block in results if self.marks.in_id(block.call_id) == (place, n)]
-            text = "\n".join(block.text for block in own or results[-len(actions) :])
-            if not all(_holds(text, expected) for expected in action.expect):
-                self._stray(f"the result of step {_number(place)} lacks the text that the transcript expects")
-
-    def _finish_step(self, place: Place) -> None:
-        self._answered.add(place)
-        if len(place) == 1:
-            self._next = max(self._next, (place[0] + 1,))
+    def _running(self, steps: Sequence[Step], upcoming: Place) -> tuple[Place, ...]:
+        index = upcoming[-1] - 1
+        actions = actions_of(steps[index]) if 0 <= index < len(steps) else ()
+        started = ((*upcoming[:-1], index, n) for n, each in enumerate(actions) if isinstance(each, Delegate))
+        return tuple(thread for thread in started if thread not in self.ended)
 
     def _stray(self, how: str) -> None:
         self.strayed = self.strayed or how
 
     def _reply_id(self) -> str:
         return f"ce{self.marks.tag}r{self._replies:04d}"
+
+
+def _next_reply(steps: Sequence[Step], index: int) -> int:
+    while index < len(steps) and isinstance(steps[index], Direction | Fail):
+        index += 1
+    return index
 
 
 def _replies(steps: Sequence[Step], thread: Place) -> list[Place]:
@@ -262,15 +236,8 @@ def _replies(steps: Sequence[Step], thread: Place) -> list[Place]:
     return places
 
 
-def _holds(result: str, expected: str) -> bool:
-    """Agents wrap results in JSON, sometimes twice."""
-    once = msgspec.json.encode(expected).decode()[1:-1]
-    ascii_once = json.dumps(expected)[1:-1]
-    return any(form in result for form in (expected, once, ascii_once, json.dumps(ascii_once)[1:-1]))
-
-
-def _call_key(name: str, arguments: object) -> bytes:
-    return msgspec.json.encode([name, arguments], order="sorted")
+def _wrong_result(place: Place) -> str:
+    return f"the result of step {_number(place)} lacks the text that the transcript expects"
 
 
 def _number(place: Place) -> str:

@@ -24,8 +24,12 @@ def render(template: Any, fields: Mapping[str, Any]) -> Any:
 
     try:
         return _compiled(template).render(fields)
-    except TemplateError as error:
+    except (TemplateError, ArithmeticError, LookupError, TypeError, ValueError, re.error) as error:
         raise InputError(f"a template under `tools` does not work: {error}") from None
+
+
+def holds(condition: str, fields: Mapping[str, Any]) -> bool:
+    return bool(render(f"{{% if {condition} %}}yes{{% endif %}}", fields))
 
 
 @cache

@@ -1,9 +1,11 @@
 """The gateway as one trial's agent meets it, in each of the three modes."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from urllib.parse import parse_qs
 
 import msgspec
 from msgspec.structs import replace
@@ -25,20 +27,28 @@ from cacheeval.dialects import (
     find_endpoint,
     wants_usage,
 )
+from cacheeval.dialects.routes import path_of
 from cacheeval.gateway.cold import Isolation
 from cacheeval.gateway.provider import Forwarded, PaidProvider
 from cacheeval.gateway.relay import open_exchange
 from cacheeval.gateway.script import Cue, Script
 from cacheeval.gateway.server import JSON, Answer, Request
 from cacheeval.gateway.usage_chunk import WithoutUsageChunk
+from cacheeval.gateway.warm_up import is_warm_up, write_warm_up
+from cacheeval.gateway.websocket import converse
 
 RESULTS_PATH = "/cacheeval/result"
+TOKEN_PATH = "/cacheeval/token"
+"""Where Google's libraries trade their dummy refresh token for the same text as an access token."""
 
 _PROBE_PAUSE_S, _PROBE_PAUSES = 1.05, 2
 _FORK_PAUSE_S = 0.3
 """Long enough to see whether sibling sub-agents wait for the first one's reply."""
+_SUB_AGENT_LOOKS = 50
 _MOST_HOSTS_LISTED = 20
 _USUAL_WINDOW = 200_000
+_MISLEADING_PATH = re.compile(r"#|^[^?]*(\\|/(\.|%2e){1,2}[/;])", re.IGNORECASE)
+"""The provider could take it for another path than it ends with."""
 
 
 @dataclass
@@ -73,6 +83,8 @@ class TrialGateway:
     """What a request must carry, where others on the machine could reach the port."""
     max_calls: int = 200
     probing: bool = False
+    patience_s: float | None = None
+    """Ends the trial when the agent sends nothing for this long."""
     act: Callable[[Change | Interject], None] = lambda _: None
     context_window: Callable[[str], int | None] = lambda _: None
 
@@ -84,10 +96,22 @@ class TrialGateway:
         self._waited_s = 0.0
         self._pauses = _PROBE_PAUSES if self.probing else 0
         self._objects = 0
+        self._watch: asyncio.TimerHandle | None = None
 
     def next_process(self) -> None:
         self._process += 1
         self._resuming = self._process > 0
+        self._keep_watch()
+
+    def _keep_watch(self) -> None:
+        if self._watch is not None:
+            self._watch.cancel()
+        if self.patience_s is not None:
+            self._watch = asyncio.get_running_loop().call_later(self.patience_s, self._give_up)
+
+    def _give_up(self) -> None:
+        self.seen.failure = self.seen.failure or f"sent no request for {self.patience_s:g} s"
+        self.stop.set()
 
     async def handle(self, request: Request, answer: Answer) -> None:
         try:
@@ -107,7 +131,9 @@ class TrialGateway:
             return await answer.whole(403, {}, b"cacheeval: the network is closed during a trial\n")
         if request.url == RESULTS_PATH:
             return await self._recorded_result(request, answer)
-        endpoint = find_endpoint(request.method, request.url)
+        if request.url == TOKEN_PATH:
+            return await answer.whole(200, JSON, _access_token(request.body))
+        endpoint = _endpoint_of(request)
         if endpoint is None:  # Nothing else may be reached with the real key.
             asked = f"{request.method} {request.url.partition('?')[0][:100]}"
             if asked not in self.seen.unserved and len(self.seen.unserved) < _MOST_HOSTS_LISTED:
@@ -122,8 +148,11 @@ class TrialGateway:
             return await answer.whole(
                 401, JSON, endpoint.dialect.write_error(401, "use the trial's dummy key")
             )
+        if request.accept is not None:
+            return await self._websocket(request, answer)
 
         self.seen.calls += 1
+        self._keep_watch()
         if self.seen.calls > self.max_calls:
             self.seen.failure = f"made more than {self.max_calls} calls"
             self.stop.set()
@@ -140,20 +169,34 @@ class TrialGateway:
             await self._refuse(request, endpoint, answer, 400, str(error))
         return None
 
+    async def _websocket(self, handshake: Request, answer: Answer) -> None:
+        channel = await self.provider.connect(handshake) if self.provider is not None else None
+        if isinstance(channel, int):  # The agent may fall back on HTTP, as it would without the gateway.
+            return await answer.whole(channel, {}, b"cacheeval: the provider refused a WebSocket\n")
+        try:
+            return await converse(handshake, answer, self.handle, channel)
+        finally:
+            if channel is not None:
+                await channel.close()
+
     async def _scripted(self, script: Script, request: Request, endpoint: Endpoint, answer: Answer) -> None:
         dialect, exchange = endpoint.dialect, open_exchange(request)
         prompt = dialect.read_prompt(request.url, request.headers, request.body, self._held)
         if self.rules is not None and (why := invalid_markers(prompt, self.rules.require(prompt.model))):
             self.seen.rejected = f"sent a request that the provider would reject: {why}"
             return await self._refuse(request, endpoint, answer, 400, why)
-        cue = script.cue(prompt)
+        warms_up = is_warm_up(prompt, request.body)
+        cue = Cue(Reply(self._new_id())) if warms_up else script.cue(prompt)
+        if cue.hopeless:
+            self.seen.failure = script.strayed
+            self.stop.set()
         await self._direct(cue)
         if cue.error is not None:
             return await self._refuse(
                 request, endpoint, answer, cue.error, "the transcript fails this call", cue
             )
 
-        output = _size(cue.reply, prompt.model)
+        output = 0 if warms_up else _size(cue.reply, prompt.model)
         usage = Usage(prompt.tokens, output=output)
         attempts: list[Exchange] = []
         try:
@@ -163,7 +206,7 @@ class TrialGateway:
                 exchange.duration_s = time.time() - (exchange.started or 0)
                 attempts.append(exchange)
             else:
-                edits = replace(self.isolation.edits(), probe=True, ask_usage=True)
+                edits = replace(self.isolation.edits(dialect.name, request.body), probe=True, ask_usage=True)
                 done = await self.provider.forward(
                     request, endpoint, self._held, edits, None, attempts.append
                 )
@@ -171,7 +214,8 @@ class TrialGateway:
                     return await self._pass_error(done, endpoint, answer)
                 usage = replace(done.usage or usage, output=output, reasoning=0, passes=())
 
-            content_type, body = dialect.write_reply(prompt, cue.reply, self._as_directed(usage, cue, prompt))
+            write = write_warm_up if warms_up else dialect.write_reply
+            content_type, body = write(prompt, cue.reply, self._as_directed(usage, cue, prompt))
             dialect.remember(request.url, request.body, body, self._held)
             if self.provider is None:
                 exchange.response_headers, exchange.response_body = {"content-type": content_type}, body
@@ -181,6 +225,7 @@ class TrialGateway:
         finally:
             for attempt in attempts:
                 self._keep(attempt, cue)
+        await self._await_sub_agents(script, cue)
         if prompt.stream and _hides_usage(endpoint, request):
             body = drop_usage_chunk(body)
         return await answer.whole(200, {"content-type": content_type}, body)
@@ -188,7 +233,7 @@ class TrialGateway:
     async def _live(
         self, provider: PaidProvider, request: Request, endpoint: Endpoint, answer: Answer
     ) -> None:
-        edits = replace(self.isolation.edits(), ask_usage=True)
+        edits = replace(self.isolation.edits(endpoint.dialect.name, request.body), ask_usage=True)
         filtered = WithoutUsageChunk(answer) if _hides_usage(endpoint, request) else answer
         done = await provider.forward(request, endpoint, self._held, edits, filtered, self._keep)
         self._went_well(done, None)
@@ -198,15 +243,17 @@ class TrialGateway:
             await self._pass_error(done, endpoint, answer)
 
     async def _local(self, request: Request, endpoint: Endpoint, answer: Answer) -> None:
-        self._objects += 1
         exchange = open_exchange(request)
-        tag = self.script.marks.tag if self.script else ""
         exchange.status, exchange.response_body = answer_locally(
-            endpoint, request.url, request.body, self._held, f"ce{tag}o{self._objects:04d}"
+            endpoint, request.url, request.body, self._held, self._new_id()
         )
         exchange.response_headers, exchange.simulated = JSON, True
         self._keep(exchange)
         await answer.whole(exchange.status, JSON, exchange.response_body)
+
+    def _new_id(self) -> str:
+        self._objects += 1
+        return f"ce{self.script.marks.tag if self.script else ''}o{self._objects:04d}"
 
     async def _recorded_result(self, request: Request, answer: Answer) -> None:
         try:
@@ -222,7 +269,9 @@ class TrialGateway:
 
     def _went_well(self, done: Forwarded, prompt: Prompt | None) -> bool:
         self.seen.not_the_agents_s += done.lost_s
-        if done.fault is None:
+        if done.replayed:  # The call is in no figure, which would make the trial look cheaper than it is.
+            self.seen.trouble = "stored_response"
+        elif done.fault is None:
             self.isolation.answered(side_call=prompt is not None and not prompt.tools)
         elif done.fault == "invalid_request":
             self.seen.rejected = f"sent a request that the provider rejected (HTTP {done.exchange.status})"
@@ -263,6 +312,14 @@ class TrialGateway:
             elif not isinstance(direction, Fill):
                 self.act(direction)
 
+    async def _await_sub_agents(self, script: Script, cue: Cue) -> None:
+        """A scripted parent would otherwise finish before those in the background had begun."""
+        for _ in range(_SUB_AGENT_LOOKS if cue.awaits else 0):
+            ended = script.ended.issuperset(cue.awaits)
+            await asyncio.sleep(_FORK_PAUSE_S)  # Once more after they end, for their reports to arrive.
+            if ended or self.stop.is_set():
+                break
+
     async def _pause(self, cue: Cue) -> None:
         if cue.step and self._pauses:
             self._pauses -= 1
@@ -289,6 +346,19 @@ class TrialGateway:
 class _ToolCall(msgspec.Struct):
     name: str
     arguments: object
+
+
+def _endpoint_of(request: Request) -> Endpoint | None:
+    if _MISLEADING_PATH.search(request.url):
+        return None
+    if request.accept is None:
+        return find_endpoint(request.method, request.url)
+    return find_endpoint("POST", request.url) if path_of(request.url).endswith("/responses") else None
+
+
+def _access_token(form: bytes) -> bytes:
+    token = parse_qs(form.decode(errors="replace")).get("refresh_token", [""])[0]
+    return msgspec.json.encode({"access_token": token, "token_type": "Bearer", "expires_in": 86_400})
 
 
 def _hides_usage(endpoint: Endpoint, request: Request) -> bool:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from shutil import which
 
 from msgspec.structs import replace
 
@@ -50,7 +51,10 @@ def prepare(version: Version, private: Path, *, key_env: str | None = None) -> V
 
 
 def _published(version: Version, private: Path, key_env: str | None) -> Version:
-    folder = private / "packages" / _digest(version.setup or "")
+    setup = version.setup or ""
+    # npm checks a package against the Node that installs it, so another Node installs afresh.
+    node = [os.path.realpath(which("node") or "/")] if "npm" in setup.split() else []
+    folder = private / "packages" / _digest(setup, *node)
     with _record(folder) as record:
         if not (_recorded(record) and folder.is_dir()):
             record.unlink(missing_ok=True)

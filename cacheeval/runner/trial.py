@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from cacheeval.cache.rules import RuleBook
-from cacheeval.core.transcript import Change, Interject, Task, User, Wait, starts_process
+from cacheeval.core.transcript import SCENARIO, Change, Interject, Task, User, Wait, starts_process
 from cacheeval.core.trial import Trial
 from cacheeval.gateway.cold import Isolation, cold_method
 from cacheeval.gateway.marks import TAG_DIGITS, Marks
@@ -22,6 +22,7 @@ from cacheeval.gateway.trial import TrialGateway
 from cacheeval.pricing import PriceBook
 from cacheeval.runner.cell import Cell, Exit
 from cacheeval.store.runs import StoredRun
+from cacheeval.suite.model import Limits
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
             key=key if provider is not None and (not plan.confined or plan.suite.sandbox.network) else None,
             max_calls=limits.trial_calls,
             probing=probe and plan.mode == "simulate",
+            patience_s=_patience(task, limits) if provider is None else None,
             act=act,
             context_window=stage.prices.context_window,
         )
@@ -130,6 +132,11 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
     trial = replace(trial, failure=failure)
     stage.run.add(trial)
     return trial
+
+
+def _patience(task: Task, limits: Limits) -> float | None:
+    """An agent that cannot do a scenario may wait for ever, for a person or a sub-agent."""
+    return max(60, limits.trial_seconds / 10) if task.type == SCENARIO else None
 
 
 def _turns(task: Task) -> list[tuple[int, User]]:

@@ -17,6 +17,8 @@ class ToolTemplate(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     """None: the step is written in the reply's text."""
     arguments: dict[str, Any] | str = {}
     """Jinja templates over the step's fields."""
+    when: str | None = None
+    """A Jinja expression. Where it is false, the template is passed over."""
 
 
 class Version(Struct, frozen=True, omit_defaults=True):

@@ -210,8 +210,9 @@ def _home_file(path: str, content: Node) -> tuple[str, str]:
 
 
 def _template(node: Node) -> ToolTemplate:
-    found = node.fields(("tool", "arguments"))
+    found = node.fields(("tool", "arguments", "when"))
     return ToolTemplate(
         found["tool"].text() if "tool" in found else None,
         values.arguments(found["arguments"]) if "arguments" in found else {},
+        found["when"].text() if "when" in found else None,
     )

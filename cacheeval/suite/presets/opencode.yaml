@@ -1,6 +1,6 @@
 release: 1.19.5
 model: anthropic/claude-sonnet-4-6
-setup: npm install --prefix . --no-audit --no-fund --loglevel error opencode-ai@{release}
+setup: npm install --prefix . --engine-strict --no-audit --no-fund --loglevel error opencode-ai@{release}
 command: "{root}/node_modules/.bin/opencode run --auto -m {model} {prompt}"
 commands:
   resume: "{root}/node_modules/.bin/opencode run --auto -m {model} -c {prompt}"
@@ -12,3 +12,5 @@ env:
   OPENCODE_DISABLE_MODELS_FETCH: 1
   OPENCODE_DISABLE_LSP_DOWNLOAD: 1
   OPENCODE_DISABLE_DEFAULT_PLUGINS: 1
+tools:
+  delegate: {tool: task, arguments: {subagent_type: general, prompt: "{{ prompt }}"}}
