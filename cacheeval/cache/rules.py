@@ -121,6 +121,8 @@ def shipped_rules() -> tuple[Rule, ...]:
     return msgspec.convert(tomllib.loads(text)["rule"], tuple[Rule, ...])
 
 
+_PROXIES = ("litellm", "openrouter", "azure", "foundry", "bedrock", "vertex")
+"""Hosts that serve other vendors' models under those models' own rules."""
 _REMEMBERED_MODELS = 4096
 
 
@@ -131,7 +133,7 @@ class RuleBook:
         self, extra: Sequence[Rule] = (), *, on: date | None = None, host: str | None = None
     ) -> None:
         day = on or date.today()
-        own = [*extra, *([Rule(match="*", like=host)] if host else [])]
+        own = [*extra, *([Rule(match="*", like=host)] if host and host.lower() not in _PROXIES else [])]
         self._rules = [rule for rule in (*own, *shipped_rules()) if not rule.since or rule.since <= day]
         self._found: dict[str, Family | None] = {}
         for index, rule in enumerate(self._rules):

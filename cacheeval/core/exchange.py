@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from cacheeval.core.findings import Reuse
 from cacheeval.core.prompt import Json, Prompt
 from cacheeval.core.usage import Cost, Usage
 
@@ -47,6 +48,8 @@ class Exchange(Struct, omit_defaults=True):
     """The size of the transcript's reply, which is priced in place of the provider's."""
     refused: bool = False
     """No provider got it: the gateway answered with an error of its own, or could not connect."""
+    agent_version: str = ""
+    """Set by `watch`."""
 
 
 class ToolCall(Struct, frozen=True):
@@ -100,3 +103,5 @@ class Call(Struct, omit_defaults=True):
     """Set where the source says which conversation it belongs to."""
     agent_version: str = ""
     file: str = ""
+    reuse: Reuse | None = None
+    """Set when `watch` diagnosed it, from a prompt that it did not keep."""

@@ -35,6 +35,7 @@ def read_response(endpoint: Endpoint, exchange: Exchange, *, with_reply: bool = 
     if headers:
         response.route = response.route or next((headers[h] for h in _ROUTE_HEADERS if h in headers), "")
         response.replayed |= headers.get("x-openrouter-cache-status", "").upper() == "HIT"
+        response.replayed |= bool(headers.get("x-litellm-cache-key"))
     if response.usage and not response.usage.region and (region := region_of(exchange.url)):
         passes = tuple(replace(one, region=region) for one in response.usage.passes)
         response.usage = replace(response.usage, region=region, passes=passes)
@@ -211,6 +212,7 @@ def _call(endpoint: Endpoint, exchange: Exchange, prompt: Prompt | None, respons
         route=response.route,
         step=exchange.step,
         event=exchange.event,
+        agent_version=exchange.agent_version,
     )
 
 

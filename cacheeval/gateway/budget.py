@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.base import tier_of
+from cacheeval.gateway.billing import Billable
 from cacheeval.pricing import PriceBook
 
 LONGEST_OUTPUT = 128_000
 """Assumed, and then imposed if it does not fit, for a request that states no limit."""
 SHORTEST_IMPOSED_OUTPUT = 4096
 _ESTIMATE_MARGIN = 1.5
+_LARGEST_WINDOW = 1_000_000
 _TIER_SETTINGS = ("speed", "service_tier")
 
 
@@ -35,6 +36,7 @@ def bill(prices: PriceBook, model: str, usage: Usage, provider: str) -> Amount:
 
 class Hold(NamedTuple):
     model: str
+    provider: str
     amount: Amount
     max_output: int | None
     """A limit that the request must be given for `amount` to bound it."""
@@ -53,13 +55,15 @@ class Budget:
         """`on_charge` hears of each charge and refund first, so that a killed run forgets no spending."""
         self.cap, self.spent = cap, spent
         self._prices, self._provider, self._on_charge = prices, provider, on_charge
+        self._answered_as: dict[str, str] = {}
         self._in_flight = 0
         self._settled = asyncio.Event()
 
-    async def hold(self, prompt: Prompt, stored_hours: float = 0) -> Hold | None:
+    async def hold(self, asked: Billable, provider: str = "") -> Hold | None:
         """None when the call could pass the cap even after those in flight have settled."""
+        prompt, provider = asked.prompt, provider or self._provider
         output = prompt.max_output if prompt.max_output is not None else LONGEST_OUTPUT
-        while not self.spent.plus(amount := self._worst(prompt, output, stored_hours)).within(self.cap):
+        while not self.spent.plus(amount := self._worst(asked, output, provider)).within(self.cap):
             if self._in_flight:
                 self._settled.clear()
                 await self._settled.wait()
@@ -69,26 +73,34 @@ class Budget:
                 return None
         self._charge(amount)
         self._in_flight += 1
-        return Hold(
-            prompt.model, amount, output if prompt.max_output is None and output < LONGEST_OUTPUT else None
-        )
+        imposed = output if prompt.max_output is None and output < LONGEST_OUTPUT else None
+        return Hold(prompt.model, provider, amount, imposed)
 
-    def settle(self, hold: Hold, usage: Usage | None, *, billed: bool) -> None:
+    def settle(self, hold: Hold, usage: Usage | None, *, billed: bool, answered_as: str = "") -> None:
         """A billed call whose usage is unknown keeps its worst case."""
         self._in_flight -= 1
         self._settled.set()
+        # Only a response says which model is behind a deployment, an alias or a router.
+        if answered_as and self._prices.rates(hold.model, provider=hold.provider) is None:
+            self._answered_as[hold.model] = answered_as
         if usage is not None and usage.output is not None and usage.consistent:
-            self._charge(bill(self._prices, hold.model, usage, self._provider).plus(hold.amount, -1))
+            self._charge(self._bill(hold.model, usage, hold.provider).plus(hold.amount, -1))
         elif not billed:
             self._charge(Amount().plus(hold.amount, -1))
 
-    def _worst(self, prompt: Prompt, output: int, stored_hours: float) -> Amount:
-        total = int(prompt.tokens * _ESTIMATE_MARGIN)
+    def _bill(self, model: str, usage: Usage, provider: str) -> Amount:
+        return bill(self._prices, self._answered_as.get(model, model), usage, provider)
+
+    def _worst(self, asked: Billable, output: int, provider: str) -> Amount:
+        prompt, stored_hours = asked.prompt, asked.stored_hours
+        total, output = int(prompt.tokens * _ESTIMATE_MARGIN), output * asked.choices
+        if prompt.partial:  # What the server holds could fill the window.
+            total = max(total, self._prices.context_window(prompt.model) or _LARGEST_WINDOW)
         lifetimes = [block.marker for block in prompt.blocks if block.marker] + [prompt.auto_marker or 300]
         tier = next((tier for key in _TIER_SETTINGS if (tier := prompt.settings.get(key, "").strip('"'))), "")
         writes = {} if stored_hours else {max(lifetimes): total}
         worst = Usage(total, 0, writes, output, tier=tier_of(tier), stored_token_hours=total * stored_hours)
-        return bill(self._prices, prompt.model, worst, self._provider)
+        return self._bill(prompt.model, worst, provider)
 
     def _charge(self, amount: Amount) -> None:
         self._on_charge(amount)

@@ -1,16 +1,21 @@
 """Keeping a cold trial away from what earlier trials cached. No hosted provider offers a flush."""
 
-from cacheeval.core.prompt import Json
-from cacheeval.dialects import Edits, provider_of
+from cacheeval.dialects import Edits
+from cacheeval.dialects.wire import REQUEST, Body, dig
+from cacheeval.gateway.hosts import stated_host
 from cacheeval.suite.model import Provider
 
-_SALT_FIELDS = {"vllm": "cache_salt", "sglang": "cache_salt", "deepseek": "user_id"}
+_OWN_FIELDS = {
+    "llama.cpp": "cache_prompt",
+    "vllm": "cache_salt",
+    "sglang": "cache_salt",
+    "deepseek": "user_id",
+}
 
 
 def cold_method(provider: Provider) -> str | None:
     """The request field that isolates a trial on this host, else `nonce`, or None if that is turned off."""
-    host = provider.host or provider_of(provider.upstream or "")
-    own = "cache_prompt" if host == "llama.cpp" else _SALT_FIELDS.get(host)
+    own = _OWN_FIELDS.get(stated_host(provider))
     if own and provider.cold != "nonce":
         return own
     return None if provider.cold == "off" else "nonce"
@@ -22,14 +27,21 @@ class Isolation:
     def __init__(self, method: str | None = None, tag: str = "") -> None:
         self._method, self._tag = method, tag
 
-    def edits(self) -> Edits:
-        if self._method is None:
+    def edits(self, dialect: str, body: bytes) -> Edits:
+        field = self._method
+        if field is None or not body:
             return Edits()
-        if self._method == "nonce":
+        if field == "nonce":
             # Caches match from the first token, so the part that differs comes first.
             return Edits(nonce=f"{self._tag} is this run's number.")
-        fields: Json = {self._method: False if self._method == "cache_prompt" else f"cacheeval-{self._tag}"}
-        return Edits(fields=fields)
+        if field == "cache_prompt":
+            return Edits(fields={field: False})
+        nested = field == "user_id" and dialect == "anthropic"
+        with REQUEST:
+            own = dig(Body(body).get("metadata"), field) if nested else Body(body).get(field)
+        # The agent's own value stays in it, or one that changes with every call would go unnoticed.
+        salt = {field: f"cacheeval-{self._tag}{own or ''}"}
+        return Edits(fields={"metadata": salt} if nested else salt)
 
     def answered(self, *, side_call: bool) -> None:
         """llama.cpp isolates one request at a time, and the rest of the trial must read that one."""

@@ -5,28 +5,30 @@ import email.utils
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from functools import partial
 from typing import Literal, NamedTuple
-
-import aiohttp
-from msgspec.structs import replace
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Exchange, Fault
-from cacheeval.core.prompt import Prompt
-from cacheeval.core.usage import HOUR, Usage
-from cacheeval.dialects import Edits, Endpoint, Held, Response, read_response, redact_body
-from cacheeval.dialects.gemini import objects
-from cacheeval.dialects.gemini.generate import object_name
-from cacheeval.dialects.wire import REQUEST, decode
-from cacheeval.gateway.budget import Budget
-from cacheeval.gateway.credentials import Credentials, without_key
+from cacheeval.core.usage import Usage
+from cacheeval.dialects import Edits, Endpoint, Held, Response, provider_of, read_response, redact_body
+from cacheeval.gateway.billing import billable
+from cacheeval.gateway.budget import Budget, Hold
+from cacheeval.gateway.channel import Channel
+from cacheeval.gateway.clouds import CredentialsFailedError
+from cacheeval.gateway.credentials import Authorised, Credentials, without_key
+from cacheeval.gateway.hosts import Host
 from cacheeval.gateway.relay import open_exchange, relay
 from cacheeval.gateway.server import Answer, Request
+from cacheeval.gateway.uplink import Uplink
 
 ATTEMPTS = 4
 FIRST_BACKOFF_S = 0.5
 LONGEST_WAIT_S = 300.0
+
+# These proxies can answer from a store of whole responses, which says nothing about a prompt cache.
+_UNSTORED_ON_OPENROUTER = {"x-openrouter-cache": "false"}
+_UNSTORED_ON_LITELLM = Edits(fields={"cache": {"no-cache": True}})
 
 
 class HaltError(Exception):
@@ -43,8 +45,10 @@ class Forwarded(NamedTuple):
     headers: dict[str, str]
     fault: Fault | None
     usage: Usage | None
-    lost_s: float
-    """Time spent on failed attempts and on waiting, which is not the agent's."""
+    replayed: bool
+    """A proxy's store answered, and no model."""
+    lost_s: float = 0.0
+    """Time spent on failed attempts, on credentials and on waiting, which is not the agent's."""
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:
@@ -60,9 +64,21 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
 class PaidProvider:
     """Shared by all trials, so that one `retry-after` holds them all back."""
 
-    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, budget: Budget) -> None:
-        self._session, self._credentials, self.budget = session, credentials, budget
+    def __init__(self, uplink: Uplink, credentials: Credentials, budget: Budget) -> None:
+        self._uplink, self._credentials, self.budget = uplink, credentials, budget
         self._quiet_until = 0.0
+        self._seen_litellm = False
+
+    async def connect(self, handshake: Request) -> Channel | int:
+        """A WebSocket for Responses, or the status with which the provider refused one."""
+        host, url = (
+            self._credentials.host("openai", handshake.url, handshake.headers),
+            without_key(handshake.url),
+        )
+        channel = Channel(self._uplink, host.origin + url, await self._authorise(host, handshake, url, b""))
+        if (status := await channel.open()) == 401:
+            raise HaltError("credentials", "the provider refused the key or the account (HTTP 401)")
+        return channel if status == 101 else status or 502
 
     async def forward(
         self,
@@ -80,20 +96,21 @@ class PaidProvider:
         began = time.perf_counter()
         for attempt in range(ATTEMPTS):
             await asyncio.sleep(max(0.0, self._quiet_until - time.monotonic()))
-            lost_s = time.perf_counter() - began
             done = await self._attempt(request, endpoint, held, edits, answer, record)
             if done.fault == "credentials":
                 status = done.exchange.status
                 raise HaltError("credentials", f"the provider refused the key or the account (HTTP {status})")
             begun = answer is not None and done.exchange.status == 200
-            if done.fault in (None, "invalid_request") or begun or attempt == ATTEMPTS - 1:
+            # A WebSocket's history is lost with it, so only the agent can go on.
+            gone = request.carrier is not None and done.exchange.status in (0, 200)
+            if done.fault in (None, "invalid_request") or begun or gone or attempt == ATTEMPTS - 1:
                 break
             asked = retry_after(done.headers, time.time())
             wait = min(
                 asked if asked is not None and asked >= 0 else FIRST_BACKOFF_S * 2**attempt, LONGEST_WAIT_S
             )
             self._quiet_until = max(self._quiet_until, time.monotonic() + wait)
-        return done._replace(lost_s=lost_s)
+        return done._replace(lost_s=time.perf_counter() - began - (done.exchange.duration_s or 0.0))
 
     async def _attempt(
         self,
@@ -105,51 +122,61 @@ class PaidProvider:
         record: Callable[[Exchange], None],
     ) -> Forwarded:
         dialect = endpoint.dialect
-        origin, key = self._credentials.origin(dialect.vendor), self._credentials.key(dialect.vendor)
+        host = self._credentials.host(dialect.vendor, request.url, request.headers)
         url, body = dialect.rewrite(without_key(request.url), request.body, held, edits)
-        hold = None
-        if bound := _what_is_billed(endpoint, url, request.headers, body, held):
-            hold = await self.budget.hold(*bound)
-            if hold is None:
-                raise HaltError("budget", "the next call could have passed the spending cap")
-            if hold.max_output is not None:
-                url, body = dialect.rewrite(url, body, held, Edits(max_output=hold.max_output))
-
-        exchange = open_exchange(request, origin)
-        exchange.sent_body = None if body == request.body else redact_body(body)
+        if endpoint.action == "generate" and (host.name == "litellm" or self._seen_litellm):
+            url, body = dialect.rewrite(url, body, held, _UNSTORED_ON_LITELLM)
+        hold, url, body = await self._hold(host, endpoint, url, request.headers, body, held)
         try:
-            headers = self._credentials.authorise(
-                dialect.vendor, request.method, origin + url, request.headers, body
-            )
-            outgoing = Request(request.method, origin + url, headers, body)
-            headers = await relay(self._session, outgoing, exchange, answer, secret=_worth_hiding(key))
+            authorised = await self._authorise(host, request, url, body)
+            exchange = open_exchange(request, host.origin)
+            exchange.sent_body = None if body == request.body else redact_body(body)
+        except BaseException:
+            if hold is not None:
+                self.budget.settle(hold, None, billed=False)
+            raise
+        headers: dict[str, str] = {}
+        try:
+            if request.carrier is not None:
+                await request.carrier(body, exchange, answer)
+            else:
+                outgoing = Request(request.method, host.origin + url, authorised.headers, body)
+                send = partial(relay, self._uplink.session, outgoing, exchange, authorised.secrets)
+                headers = await self._uplink.run(send, answer)
         finally:
             response = _outcome(endpoint, exchange)
-            record(exchange)
             if hold is not None:
                 # A request that got no response may have been billed, unless it never got through.
                 billed = exchange.status == 200 or (exchange.status == 0 and not exchange.refused)
-                self.budget.settle(hold, response.usage, billed=billed)
-        return Forwarded(exchange, headers, response.fault, response.usage, 0.0)
+                self.budget.settle(hold, response.usage, billed=billed, answered_as=response.model)
+            record(exchange)
+        self._seen_litellm |= "x-litellm-cache-key" in headers
+        return Forwarded(exchange, headers, response.fault, response.usage, response.replayed)
 
+    async def _hold(
+        self, host: Host, endpoint: Endpoint, url: str, headers: Mapping[str, str], body: bytes, held: Held
+    ) -> tuple[Hold | None, str, bytes]:
+        """Charge a request's worst case, and give it the output limit on which that rests."""
+        if (asked := billable(endpoint, url, headers, body, held)) is None:
+            return None, url, body
+        hold = await self.budget.hold(asked, provider_of(host.origin))
+        if hold is not None and hold.max_output is not None:
+            unlimited = body
+            with suppress(UnreadableError):
+                url, body = endpoint.dialect.rewrite(url, body, held, Edits(max_output=hold.max_output))
+            if body == unlimited:  # Not every API takes a limit.
+                self.budget.settle(hold, None, billed=False)
+                hold = None
+        if hold is None:
+            raise HaltError("budget", "the next call could have passed the spending cap")
+        return hold, url, body
 
-def _what_is_billed(
-    endpoint: Endpoint, url: str, headers: Mapping[str, str], body: bytes, held: Held
-) -> tuple[Prompt, float] | None:
-    """The prompt, and the hours for which an explicit cache would store it."""
-    if endpoint.action == "generate":
-        return endpoint.dialect.read_prompt(url, headers, body, held), 0.0
-    if endpoint.action == "cache_create":
-        prompt: Prompt | None = endpoint.dialect.read_prompt(url, headers, body, held)
-    elif endpoint.action == "cache_update":
-        prompt = objects.held_prompt(endpoint.dialect, object_name(url), held)
-    else:
-        return None
-    if prompt is None:
-        raise UnreadableError("it extends a cache that this trial did not make")
-    with REQUEST:
-        asked = decode(body) | {"updateTime": datetime.now(UTC).isoformat()}
-        return replace(prompt, max_output=0), objects.lifetime(asked, asked) / HOUR
+    async def _authorise(self, host: Host, request: Request, url: str, body: bytes) -> Authorised:
+        headers = request.headers | (_UNSTORED_ON_OPENROUTER if host.name == "openrouter" else {})
+        try:
+            return await self._credentials.authorise(host, request.method, url, headers, body)
+        except CredentialsFailedError as error:
+            raise HaltError("credentials", str(error)) from None
 
 
 def _outcome(endpoint: Endpoint, exchange: Exchange) -> Response:
@@ -159,8 +186,3 @@ def _outcome(endpoint: Endpoint, exchange: Exchange) -> Response:
         return read_response(endpoint, exchange, with_reply=False)
     except UnreadableError:
         return Response(fault="outage")  # Something other than the API answered.
-
-
-def _worth_hiding(key: str) -> bytes:
-    """A placeholder such as `x` or `none` is no secret, and blanking it would damage replies."""
-    return key.encode() if len(key) >= 12 else b""

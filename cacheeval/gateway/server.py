@@ -3,21 +3,14 @@
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from aiohttp import web
 from msgspec import Struct
 
+from cacheeval.core.exchange import Exchange
+
 MAX_REQUEST_BYTES = 128 << 20  # Providers refuse far less.
-
-
-class Request(Struct, frozen=True):
-    method: str
-    url: str
-    """Path and query. For a proxy request, the host that the agent wanted."""
-    headers: dict[str, str]
-    """Names are lower case."""
-    body: bytes
 
 
 class Answer(Protocol):
@@ -28,6 +21,19 @@ class Answer(Protocol):
     async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None: ...
     def cut(self) -> None:
         """Drop the connection, as the provider did."""
+
+
+class Request(Struct, frozen=True):
+    method: str
+    url: str
+    """Path and query. For a proxy request, the host that the agent wanted."""
+    headers: dict[str, str]
+    """Names are lower case."""
+    body: bytes
+    accept: Callable[[], Awaitable[web.WebSocketResponse]] | None = None
+    """Set when it asks for a WebSocket. Calling this takes the place of an answer."""
+    carrier: Callable[[bytes, Exchange, Answer | None], Awaitable[None]] | None = None
+    """Set when it came over a WebSocket, and so goes to the provider over one."""
 
 
 Handler = Callable[[Request, Answer], Awaitable[None]]
@@ -52,12 +58,35 @@ class _HttpAnswer:
         await self.response.prepare(self._request)
         await self.response.write_eof()
 
+    async def accept(self) -> web.WebSocketResponse:
+        self.response = accepted = new_socket()
+        await accepted.prepare(self._request)
+        return accepted
+
     def cut(self) -> None:
-        if self._request.transport is not None:
-            self._request.transport.close()
+        hang_up(self._request)
+
+
+def wants_socket(request: web.BaseRequest) -> bool:
+    return request.method == "GET" and request.headers.get("upgrade", "").lower() == "websocket"
+
+
+def new_socket(**options: Any) -> web.WebSocketResponse:
+    return web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, compress=False, **options)
+
+
+def hang_up(request: web.BaseRequest) -> None:
+    if request.transport is not None:
+        request.transport.close()
+
+
+def invite_body(request: web.BaseRequest) -> None:
+    if request.headers.get("expect", "").lower() == "100-continue" and request.transport is not None:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
 
 async def _read_body(request: web.BaseRequest) -> bytes:
+    invite_body(request)
     chunks, size = [], 0
     async for chunk in request.content.iter_any():
         chunks.append(chunk)
@@ -68,27 +97,41 @@ async def _read_body(request: web.BaseRequest) -> bytes:
 
 
 @asynccontextmanager
+async def listening(
+    listener: socket.socket,
+    respond: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]],
+    *,
+    grace_s: float = 1,
+    **options: Any,
+) -> AsyncIterator[web.SockSite]:
+    """Serve `listener`. On the way out, requests under way get `grace_s` to finish."""
+    server = web.Server(respond, access_log=None, read_bufsize=1 << 20, max_field_size=1 << 16, **options)
+    runner = web.ServerRunner(server, shutdown_timeout=grace_s)
+    await runner.setup()
+    try:
+        site = web.SockSite(runner, listener, backlog=1024)
+        await site.start()
+        yield site
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
 async def serving(listener: socket.socket, handle: Handler, *, grace_s: float = 1) -> AsyncIterator[None]:
-    """Answer requests on `listener`. On the way out, those under way get `grace_s` to finish."""
+    """Give `handle` each request on `listener`, once its body has come."""
 
     async def respond(incoming: web.BaseRequest) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in incoming.headers.items()}
         answer = _HttpAnswer(incoming)
+        accept = answer.accept if wants_socket(incoming) else None
         try:
-            body = b"" if incoming.method == "CONNECT" else await _read_body(incoming)
-            await handle(Request(incoming.method, incoming.raw_path, headers, body), answer)
+            body = b"" if incoming.method == "CONNECT" or accept else await _read_body(incoming)
+            await handle(Request(incoming.method, incoming.raw_path, headers, body, accept), answer)
         except ConnectionError:
             answer.cut()
         if incoming.method == "CONNECT":
             answer.cut()
         return answer.response
 
-    runner = web.ServerRunner(
-        web.Server(respond, access_log=None, read_bufsize=1 << 20), shutdown_timeout=grace_s
-    )
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
+    async with listening(listener, respond, grace_s=grace_s):
         yield
-    finally:
-        await runner.cleanup()

@@ -56,12 +56,11 @@ def _without_prompt(exchange: Exchange) -> Call | None:
 
 def without_credentials(exchange: Exchange) -> Exchange:
     """Other recorders keep keys. This leaves what the gateway would have stored."""
-    from cacheeval.gateway.credentials import without_key
-    from cacheeval.gateway.relay import storable
+    from cacheeval.gateway.storable import storable, storable_url
 
     return replace(
         exchange,
-        url=without_key(exchange.url),
+        url=storable_url(exchange.url),
         request_headers=storable(exchange.request_headers),
         request_body=redact_body(exchange.request_body),
         response_headers=storable(exchange.response_headers),

@@ -11,7 +11,7 @@ from shutil import which
 
 _PROVIDER_KEY = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|AZURE|GEMINI|GOOGLE|VERTEX|OPENROUTER|LITELLM|VLLM|SGLANG|LLAMA"
-    r"|DEEPSEEK|MISTRAL|GROQ|XAI|TOGETHER|FIREWORKS|CEREBRAS|MOONSHOT|DASHSCOPE)_(\w+_)?(KEY|TOKEN)"
+    r"|DEEPSEEK|MISTRAL|GROQ|XAI|TOGETHER|FIREWORKS|CEREBRAS|MOONSHOT|PERPLEXITY|COHERE|NOVITA|ZAI|DASHSCOPE)_(\w+_)?(KEY|TOKEN)"
     r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK)"
     r"|GOOGLE_APPLICATION_CREDENTIALS"
 )
@@ -26,10 +26,17 @@ GATEWAY = {
     "GEMINI_API_KEY": "{key}",
     "AZURE_OPENAI_ENDPOINT": "{gateway}",
     "AZURE_OPENAI_API_KEY": "{key}",
+    "ANTHROPIC_FOUNDRY_BASE_URL": "{gateway}/anthropic",
+    "ANTHROPIC_FOUNDRY_API_KEY": "{key}",
+    "AWS_ACCESS_KEY_ID": "{key}",
+    "AWS_SECRET_ACCESS_KEY": "{key}",
     "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "{gateway}",
     "ANTHROPIC_BEDROCK_BASE_URL": "{gateway}",
     "ANTHROPIC_VERTEX_BASE_URL": "{gateway}/v1",
     "GOOGLE_VERTEX_BASE_URL": "{gateway}",
+    # An SDK that lacks credentials must not fetch the machine's own.
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
 }
 _PROXY = {"HTTPS_PROXY": "{gateway}", "HTTP_PROXY": "{gateway}", "NO_PROXY": "127.0.0.1,localhost,::1"}
 
@@ -45,7 +52,12 @@ _TOOL_HOMES = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "UV_TOOL_DIR": ".local/share/uv/tools",
 }
-_INHERITED = ("JAVA_HOME", "GOROOT", "DOTNET_ROOT", "LD_LIBRARY_PATH")
+_INHERITED = (
+    *("JAVA_HOME", "GOROOT", "DOTNET_ROOT", "LD_LIBRARY_PATH"),
+    # The clouds' SDKs make their paths and signatures of these, and none is a secret.
+    *("AWS_REGION", "AWS_DEFAULT_REGION", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
+    *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "OPENAI_API_VERSION"),
+)
 _RUNTIMES = ("python3", "node", "ruby")
 
 

@@ -12,11 +12,9 @@ import pytest
 from support.gateway import DUMMY, gateway
 from support.provider import KEY, Provider
 
-from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Invoke, Say
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import Isolation, cold_method
-from cacheeval.gateway.credentials import Credentials
 from cacheeval.gateway.provider import retry_after
 from cacheeval.suite import model
 
@@ -176,14 +174,6 @@ def test_a_recorded_result_is_served_for_its_own_call_alone():
         )
         assert (same.status, same.read()) == (200, b"sent")
         assert send(opened, {"name": "send_mail", "arguments": {}}, "/cacheeval/result").status == 404
-
-
-def test_a_host_is_never_sent_another_vendors_key():
-    keys = {"OPENAI_API_KEY": "for-openai", "OPENROUTER_API_KEY": "for-openrouter"}
-    assert Credentials(model.Provider("https://openrouter.ai/api"), keys).key("openai") == "for-openrouter"
-    assert Credentials(model.Provider("https://api.deepseek.com"), keys).key("openai") == ""
-    with pytest.raises(InputError, match="set ANTHROPIC_API_KEY"):
-        Credentials(model.Provider(), keys).key("anthropic")
 
 
 @pytest.mark.parametrize(

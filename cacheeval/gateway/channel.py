@@ -1,0 +1,94 @@
+"""A WebSocket to the provider, on which a request is relayed as it would be over HTTP."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+import aiohttp
+from yarl import URL
+
+from cacheeval.core.exchange import Exchange
+from cacheeval.dialects.wire import Body
+from cacheeval.gateway.credentials import Authorised
+from cacheeval.gateway.relay import SILENCE_S, blank, end_to_end, proxy_for
+from cacheeval.gateway.server import MAX_REQUEST_BYTES, Answer
+from cacheeval.gateway.turns import SSE, Turn, Turns, read_event
+from cacheeval.gateway.uplink import Uplink
+
+
+class Channel:
+    """Its public methods are for the gateway's loop, and the rest run in the uplink's thread."""
+
+    def __init__(self, uplink: Uplink, url: str, authorised: Authorised) -> None:
+        self._uplink, self._url, self._authorised = uplink, URL(url, encoded=True), authorised
+        self._turns = Turns()
+        self.closed = False
+
+    async def open(self) -> int:
+        """The status of the handshake: 101 once it is open, and 0 if none came."""
+        return await self._uplink.run(self._open)
+
+    async def close(self) -> None:
+        await self._uplink.run(self._close)
+
+    async def carry(self, body: bytes, exchange: Exchange, answer: Answer | None) -> None:
+        message = Body(body)
+        message.drop("stream")  # Here it goes without saying, and may not be said.
+        send = partial(self._send, message.get("stream_id"), message.to_bytes(), exchange)
+        await self._uplink.run(send, answer)
+
+    async def _open(self, _: object) -> int:
+        try:
+            self._socket = await self._uplink.session.ws_connect(
+                self._url,
+                headers=end_to_end(self._authorised.headers),
+                proxy=proxy_for(self._url.origin()),
+                max_msg_size=MAX_REQUEST_BYTES,
+            )
+        except aiohttp.WSServerHandshakeError as error:
+            return error.status if error.status >= 400 else 426
+        except (aiohttp.ClientError, TimeoutError):
+            return 0
+        self._reading = asyncio.create_task(self._read())
+        return 101
+
+    async def _close(self, _: object) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._socket.close(), 0.5)
+        self._reading.cancel()
+
+    async def _read(self) -> None:
+        try:
+            async for frame in self._socket:
+                at = time.perf_counter()
+                if frame.type is aiohttp.WSMsgType.TEXT:
+                    message = blank(frame.data.encode(), self._authorised.secrets)
+                    self._turns.hear(read_event(message), message, at)
+        finally:
+            self.closed = True
+            self._turns.cut()
+
+    async def _send(
+        self, lane: str | None, message: bytes, exchange: Exchange, answer: Answer | None
+    ) -> None:
+        if self.closed:
+            exchange.refused = True
+            return
+        heard: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._turns.ask(lane, Turn(exchange, heard.put_nowait))
+        ended = begun = False
+        try:
+            with suppress(ConnectionError, TimeoutError):
+                await self._socket.send_frame(message, aiohttp.WSMsgType.TEXT)
+                while chunk := await asyncio.wait_for(heard.get(), SILENCE_S):
+                    if answer is not None:
+                        if not begun:
+                            await answer.start(200, SSE)
+                        await answer.write(chunk)
+                        begun = True
+                ended = True
+        finally:
+            if not ended:  # Its late events would be taken for the next response's.
+                self.closed = True
+                self._turns.cut()

@@ -1,0 +1,114 @@
+"""Who serves a request, at which address, and which of the user's variables holds its key."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from cacheeval.core.errors import InputError
+from cacheeval.dialects import provider_of
+from cacheeval.suite.model import Provider
+
+_ORIGINS = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "openrouter": "https://openrouter.ai",
+    "deepseek": "https://api.deepseek.com",
+}
+# A host that speaks another vendor's API is never sent that vendor's key. The rest have NAME_API_KEY.
+_KEY_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "vertex": ("GOOGLE_API_KEY",),
+    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
+    "azure": ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+    "foundry": ("ANTHROPIC_FOUNDRY_API_KEY",),
+    "litellm": ("LITELLM_PROXY_API_KEY", "LITELLM_API_KEY"),
+    "llama.cpp": ("LLAMA_API_KEY",),
+    "moonshotai": ("MOONSHOT_API_KEY",),
+}
+_VERTEX_PATH = re.compile(r"^/v\d\w*/(?:projects/[^/]+/locations/([^/]+)|publishers)/")
+# The agent chooses the region, which becomes part of a host name that is sent the real key.
+_GOOGLE_REGION = re.compile(r"[a-z]+-[a-z]+\d+")
+_AWS_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-\d+"
+
+
+class Host(NamedTuple):
+    name: str
+    origin: str
+    region: str = ""
+    """Only for AWS, whose signature names it."""
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        return _KEY_VARIABLES.get(self.name) or (re.sub(r"\W", "", self.name).upper() + "_API_KEY",)
+
+
+def stated_host(provider: Provider) -> str:
+    """What the suite or its upstream's address says, or empty."""
+    return (provider.host or provider_of(provider.upstream or "")).lower()
+
+
+def find_host(
+    provider: Provider, environ: Mapping[str, str], vendor: str, path: str, headers: Mapping[str, str]
+) -> Host:
+    name, origin = _name(stated_host(provider), vendor, path), (provider.upstream or "").rstrip("/")
+    region = _aws_region(origin, headers, environ) if name == "bedrock" else ""
+    origin = origin or _usual_origin(name, path, region, environ)
+    if provider_of(origin) == "openrouter":
+        origin = origin.removesuffix("/api") + ("" if path.startswith("/api/") else "/api")
+    elif name in ("azure", "foundry"):  # Their addresses are often given with the start of the path.
+        origin = re.sub(r"/(openai|anthropic)(/v1)?$", "", origin)
+        origin += "" if path.startswith(("/openai/", "/anthropic/")) else f"/{vendor}"
+    return Host(name, origin, region)
+
+
+def _name(stated: str, vendor: str, path: str) -> str:
+    """A cloud's SDK gives itself away by its paths."""
+    if stated == "aws" or (not stated and vendor == "bedrock"):
+        return "bedrock"
+    if stated in ("", "google") and _VERTEX_PATH.match(path):
+        return "vertex"
+    if stated == "azure" or (not stated and path.startswith(f"/{vendor}/")):
+        return "foundry" if vendor == "anthropic" else "azure"
+    return "gemini" if stated == "google" else stated or vendor
+
+
+def _aws_region(origin: str, headers: Mapping[str, str], environ: Mapping[str, str]) -> str:
+    found = (
+        re.search(rf"\.({_AWS_REGION})\.", urlsplit(origin).hostname or "")
+        or re.search(rf"/\d{{8}}/({_AWS_REGION})/", headers.get("authorization", ""))
+        or re.fullmatch(f"({_AWS_REGION})", _first(environ, "AWS_REGION", "AWS_DEFAULT_REGION"))
+    )
+    return found[1] if found else ""
+
+
+def _usual_origin(name: str, path: str, region: str, environ: Mapping[str, str]) -> str:
+    origin, variable = _ORIGINS.get(name, ""), ""
+    if name == "bedrock":
+        origin, variable = region and f"https://bedrock-runtime.{region}.amazonaws.com", "AWS_REGION"
+    elif name == "azure":
+        origin = _first(environ, variable := "AZURE_OPENAI_ENDPOINT")
+    elif name == "foundry":
+        resource = _first(environ, variable := "ANTHROPIC_FOUNDRY_RESOURCE")
+        origin = _first(environ, "ANTHROPIC_FOUNDRY_BASE_URL")
+        origin = origin or (resource and f"https://{resource}.services.ai.azure.com")
+    elif name == "vertex":
+        origin = _vertex_origin((found[1] if (found := _VERTEX_PATH.match(path)) else None) or "global")
+    if not origin:
+        hint = f"set {variable}, or " if variable else ""
+        raise InputError(f"the address of {name} is not known: {hint}give it with --upstream")
+    return origin.rstrip("/")
+
+
+def _vertex_origin(location: str) -> str:
+    if location == "global":
+        return "https://aiplatform.googleapis.com"
+    if location in ("us", "eu"):
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    return f"https://{location}-aiplatform.googleapis.com" if _GOOGLE_REGION.fullmatch(location) else ""
+
+
+def _first(environ: Mapping[str, str], *names: str) -> str:
+    return next((value for name in names if (value := environ.get(name, "").strip())), "")

@@ -1,0 +1,94 @@
+"""Responses over a WebSocket: which `response.create` each event answers, kept as an HTTP stream would be."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from cacheeval.core.exchange import Exchange
+
+CREATE = "response.create"
+SSE = {"content-type": "text/event-stream"}
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
+
+
+class Event(msgspec.Struct):
+    type: str = ""
+    stream_id: str | None = None
+    """Its lane. Responses on one lane come in order, and lanes interleave."""
+    status: Any = None
+
+
+_decode = msgspec.json.Decoder(Event).decode
+
+
+def read_event(message: bytes) -> Event:
+    """Of no type, if it is not an event."""
+    try:
+        return _decode(message)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return Event()
+
+
+class Turn:
+    """One response. `hear` gets each piece of its stream, and then None."""
+
+    def __init__(self, exchange: Exchange, hear: Callable[[bytes | None], None]) -> None:
+        self.exchange, self._hear = exchange, hear
+        self._chunks: list[bytes] = []
+        self.size = 0
+        exchange.started, self._began = time.time(), time.perf_counter()
+
+    def add(self, event: Event, message: bytes, at: float) -> None:
+        exchange = self.exchange
+        if event.type == "error" and not self._chunks:
+            exchange.status = event.status if isinstance(event.status, int) and event.status >= 400 else 400
+            exchange.response_headers = {"content-type": "application/json"}
+            self._chunks.append(message)
+            return
+        exchange.status, exchange.response_headers = 200, SSE
+        chunk = b"data: %b\n\n" % message.translate(None, b"\r\n")
+        self._chunks.append(chunk)
+        self.size += len(chunk)
+        exchange.arrivals.append((self.size, at - self._began))
+        self._hear(chunk)
+
+    def end(self) -> None:
+        self.exchange.duration_s = time.perf_counter() - self._began
+        self.exchange.response_body = b"".join(self._chunks)
+        self._hear(None)
+
+
+class Turns:
+    """The responses that one connection still owes."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[str | None, deque[Turn]] = {}
+
+    def __iter__(self) -> Iterator[Turn]:
+        return (turn for lane in self._lanes.values() for turn in lane)
+
+    def expects(self, lane: str | None) -> bool:
+        return lane in self._lanes
+
+    def ask(self, lane: str | None, turn: Turn) -> None:
+        self._lanes.setdefault(lane, deque()).append(turn)
+
+    def hear(self, event: Event, message: bytes, at: float) -> None:
+        lane = event.stream_id
+        if lane is None and event.type == "error" and lane not in self._lanes:
+            lane = next(iter(self._lanes), None)  # A request that could not be read has no lane.
+        if waiting := self._lanes.get(lane):
+            waiting[0].add(event, message, at)
+            if event.type in _LAST_EVENTS:
+                turn = waiting.popleft()
+                if not waiting:
+                    del self._lanes[lane]
+                turn.end()
+
+    def cut(self) -> None:
+        unfinished, self._lanes = list(self), {}
+        for turn in unfinished:
+            turn.end()

@@ -1,0 +1,31 @@
+"""Responses requests that ask for no output: they fill the cache, and are no step of a transcript."""
+
+from typing import Any
+
+import msgspec
+
+from cacheeval.core.exchange import Reply
+from cacheeval.core.prompt import Prompt
+from cacheeval.core.usage import Usage
+from cacheeval.dialects.openai import output
+from cacheeval.dialects.streams import JSON, SSE, write_sse
+from cacheeval.dialects.wire import dig, encode
+
+
+class _Asked(msgspec.Struct):
+    generate: Any = None
+    prompt_cache_options: Any = None
+
+
+def is_warm_up(prompt: Prompt, body: bytes) -> bool:
+    if prompt.dialect != "openai-responses":
+        return False
+    asked = msgspec.json.decode(body, type=_Asked)
+    return asked.generate is False or dig(asked.prompt_cache_options, "prewarm") is True
+
+
+def write_warm_up(prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
+    response = output.write_response(prompt, reply, usage) | {"output": []}
+    return (
+        (SSE, write_sse(output.write_events(response), "type")) if prompt.stream else (JSON, encode(response))
+    )
