@@ -13,7 +13,7 @@ env:
   AGENT_SDK: openai-chat
   AGENT_MODEL: smollm2-135m-instruct
   AGENT_REFERENCE: "off"
-  AGENT_MAX_OUTPUT: "16"
+  AGENT_MAX_OUTPUT: "3"
 
 versions:
   v1:

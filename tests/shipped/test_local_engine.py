@@ -30,12 +30,16 @@ def test_the_converted_model_answers_a_question(post):
 def test_the_template_shows_tools_and_calls_and_only_appends(post):
     made = {"id": "a", "type": "function", "function": {"name": "read_file", "arguments": '{"path":"x.py"}'}}
     messages = [
-        {"role": "user", "content": "Fix it."},
+        {
+            "role": "user",
+            "content": [{"type": "text", "text": "Hello."}, {"type": "text", "text": "Fix it."}],
+        },
         {"role": "assistant", "content": None, "tool_calls": [made]},
         {"role": "tool", "tool_call_id": "a", "content": "x = 1"},
     ]
     first, second = (post("/apply-template", messages=messages[:n], tools=[TOOL])["prompt"] for n in (1, 3))
     assert "Read a file." in first and second.startswith(first)
+    assert "<|im_start|>user\nHello.\nFix it.<|im_end|>" in first
     assert "x.py" in second and "x = 1" in second
 
 

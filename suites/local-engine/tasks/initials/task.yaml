@@ -2,6 +2,7 @@ type: crash
 prompt: >-
   A check was added for names that are typed with stray spaces, and the build now stops with an exception. The
   code under test is in names.py. Find the cause, fix it without touching the checks, and run the build again.
+  Then say in a sentence or two what was wrong and what you changed.
 check: sh ci.sh
 protect: [ci.sh, check.py]
 steps:

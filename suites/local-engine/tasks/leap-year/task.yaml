@@ -2,6 +2,7 @@ type: failing-test
 prompt: >-
   The build has been red since the calendar code was simplified this morning, and the release is waiting for
   it. The fault is probably in years.py. Find the cause, fix it without touching the checks, and run the build.
+  Then say in a sentence or two what was wrong and what you changed.
 check: sh ci.sh
 protect: [ci.sh, check.py]
 steps:
