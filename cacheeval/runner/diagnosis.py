@@ -1,19 +1,78 @@
 """A run's findings, traced to source, and what changed between the versions' prompts."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from cacheeval.core.findings import Alternative, AssemblyDiff, Finding
+from msgspec.structs import replace
+
+from cacheeval import diagnose
+from cacheeval.core.figures import Side
+from cacheeval.core.findings import Alternative, AssemblyDiff, Break, Finding
+from cacheeval.runner.checkout import changed_lines
 from cacheeval.runner.evidence import Evidence, Sample
 from cacheeval.runner.judge import Judge
 
+_MOST_TRACED = 12
+_MOST_WHAT_IFS = 32
+"""Trials priced again under each alternative. An even sample of a larger run gives the same advice."""
+
 
 def findings(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Finding, ...]:
-    return ()
+    # A simulated trial appears in both states, and the warm one stands for production.
+    once = [sample for sample in samples if sample.state == "warm" or not evidence.simulated]
+    sightings = [
+        diagnose.Sighting(sample.trial.side, sample.trial.task, found)
+        for side in evidence.plan.versions
+        for sample, found in _breaks(evidence, side, [each for each in once if each.trial.side == side])
+    ]
+    trials = Counter(sample.trial.side for sample in once)
+    found = diagnose.group_findings(sightings, trials=trials, tasks_per_month=evidence.suite.tasks_per_month)
+    return (*_traced(evidence, found[:_MOST_TRACED]), *found[_MOST_TRACED:])
+
+
+def _breaks(evidence: Evidence, side: Side, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Break]]:
+    """Those that happened, and a clock that would cause one if the run had lasted longer."""
+    happened = [(sample, found) for sample in samples for found in sample.measured.breaks]
+    yield from happened
+    prompt = evidence.first_prompt(side)
+    if prompt is None:
+        return
+    moved = {found.block for _, found in happened if found.cause == "dynamic-value"}
+    now = evidence.having("probe", side)[0].started
+    for latent in diagnose.latent_clocks(prompt, now, evidence.rules, evidence.prices):
+        if latent.block not in moved:
+            yield from ((sample, latent) for sample in samples)
+
+
+def _traced(evidence: Evidence, found: Sequence[Finding]) -> Iterator[Finding]:
+    versions = evidence.plan.versions
+    blames_the_change = "old" in versions and any(finding.version == "new" for finding in found)
+    changed = changed_lines(versions["old"], versions["new"]) if blames_the_change else {}
+    for finding in found:
+        version = versions["old" if finding.version == "old" else "new"]
+        root = Path(version.root)
+        # A published package is nobody's checkout.
+        own = root.is_dir() and not root.is_relative_to(evidence.run.private / "packages")
+        yield replace(finding, source=diagnose.trace_source(finding, root, changed) if own else None)
 
 
 def assembly_diff(judge: Judge) -> AssemblyDiff | None:
-    return None
+    evidence = judge.evidence
+    old, new = evidence.first_prompt("old"), evidence.first_prompt("new")
+    if old is not None and new is not None:
+        return diagnose.diff_assembly(old, new, evidence.rules, evidence.prices)
+    if new is None or judge.baseline is None:
+        return None
+    parts = diagnose.assembly(new)
+    changes = diagnose.diff_parts(judge.baseline.prefix, parts)
+    # Without the old text, the most that a deploy could have to write again is all that can be said.
+    return AssemblyDiff(changes, sum(part.tokens for part in parts) if changes else 0, None)
 
 
 def what_ifs(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Alternative, ...]:
-    return ()
+    warm = [sample.trial for sample in samples if sample.state == "warm"]
+    runs = [evidence.timeline(trial, "warm") for trial in warm[:: math.ceil(len(warm) / _MOST_WHAT_IFS) or 1]]
+    volume = evidence.suite.tasks_per_month
+    return diagnose.alternatives(runs, evidence.rules, evidence.prices, tasks_per_month=volume)
