@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from cacheeval.core.prompt import Block
-from cacheeval.diagnose.text import VALUE, resembles, shared_length
+from cacheeval.diagnose.text import VALUE, resembles, same_json, shared_length
 
 _TRIES = 4  # earlier blocks that an unmatched block is compared with
 _SHORT = 200  # characters; values can be most of such a block
@@ -64,7 +64,9 @@ def alike(old: Block, new: Block) -> bool:
 
 
 def _same_shape(old: str, new: str) -> bool:
-    return len(old) < _SHORT > len(new) and VALUE.sub("", old) == VALUE.sub("", new)
+    if len(old) < _SHORT > len(new) and VALUE.sub("", old) == VALUE.sub("", new):
+        return True
+    return old[:1] == new[:1] == "{" and same_json(old, new)
 
 
 def _carried(old: Block, new: Block) -> int:

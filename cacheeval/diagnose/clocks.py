@@ -21,7 +21,8 @@ _DAY = 24 * HOUR
 _ZONE_STEP = 30  # minutes: the agent's time zone is not known
 _DRIFT = 2  # minutes between reading the clock and sending the request
 _SAYS_NOW = re.compile(
-    r"(?:\b(?:today|now|current(?:ly)?|it is|it's)\b[^.\n]{0,30}|(?:^|[\n<\"-])\W*(?:date|time|date_?time)\W{1,4}"
+    r"(?:\b(?:today|now|current(?:ly)?|it is|it's)\b[^.\n]{0,30}"
+    r"|(?:^|[\n<\"-])\W*(?:date|time|date_?time)\W{1,4}"
     r"|current_?(?:date|time)\w*\W{1,4})$",
     re.IGNORECASE,
 )
@@ -58,7 +59,8 @@ def latent_clocks(
                 continue  # It follows the shared part, where it belongs.
             share = min(1.0, every_s / period)
             usage = Usage(behind, 0, {points[0][1]: behind} if points else {})
-            usd = prices and reread_saving(prices, Call(prompt.dialect, prompt.model), usage, behind)
+            call = Call(prompt.dialect, prompt.model)
+            usd = reread_saving(prices, call, usage, behind) if prices else None
             what = "today's date changes every day" if period == _DAY else "a clock changes every minute"
             found.append(
                 Break(

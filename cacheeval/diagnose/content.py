@@ -13,6 +13,7 @@ from cacheeval.diagnose.text import VALUE, Edit, common_ends, edits, excerpt, sa
 
 _MOST_DIFFERENCES = 12  # examined in each section
 _NAMED_TOOLS = 3
+_SHORTEST_HINT = 8  # characters
 _REMINDER = re.compile(r"remind|<system|\buser (?:said|says|sent|added|wrote|message)", re.IGNORECASE)
 _STATE = re.compile(r"\b(?:notes?|memor(?:y|ies)|mode|skills?|tools?|preferences?|\w+\.md)\b", re.IGNORECASE)
 _VALUES = {"timestamp": "a timestamp", "date": "a date", "id": "an id", "number": "a number"}
@@ -122,14 +123,14 @@ def _ephemeral_injection(case: Case, found: Difference) -> Obstacle | None:
         old, new = found.old[0].text, found.new[0].text
         opening, close = common_ends(old, new)
         gone = old[opening : len(old) - close].strip()
-        if opening + close < len(new) or not gone:
+        if opening + close < len(new) or len(gone) < _SHORTEST_HINT:
             return None
         sample = VALUE.sub("", gone[:200])[:40]
         again = any(
             sample in VALUE.sub("", block.text[:400] + block.text[-len(gone) - 400 :]) for block in newest
         )
         plain = found.old[0].kind == "text"
-        again &= plain or len(gone) < len(new)
+        again &= len(sample) >= _SHORTEST_HINT and (plain or len(gone) < len(new))
     else:
         plain = not found.new and all(block.kind == "text" for block in found.old)
         again = plain and any(alike(found.old[0], block) for block in newest)

@@ -26,6 +26,7 @@ from cacheeval.diagnose.memory import (
 SUBSTANTIAL = 512
 """Tokens. Less than this at the end of the system text is taken for values of one conversation."""
 _CANDIDATES = 4
+_SAME_AGENT = 2 / 3  # of the tools and system text, shared
 _PLANNED_SHARE = 1 / 3  # of the history, shed at once
 _PLANNED_INTERVAL = 10  # calls
 _ASKS_FOR_SUMMARY = re.compile(r"\b(?:summar(?:y|i[sz]e)|compact|condense)", re.IGNORECASE)
@@ -82,8 +83,10 @@ def find_link(memory: Memory, request: Request, layout: Layout, event: Event) ->
         links.insert(0, _whole(contained, request, event))
     if best := max(filter(None, links), key=lambda link: link.tokens, default=None):
         best.event = event or ("fork" if _is_delegated(request, turn) else "")
+        if not keeps_thinking(layout.prompt, layout.family):
+            _allow_for_discarded_thinking(best, request)
         return _after_reset(best, request)
-    quoted = _quoted(memory, request) if event == "compaction" else None
+    quoted = _quoted(memory, request) if event == "compaction" and not turn else None
     return quoted or _shared_head(memory, request)
 
 
@@ -175,7 +178,7 @@ def _repeats(earlier: Request, request: Request, history: Alignment, event: Even
             return True
     if not any(at in was for at in history.pairs.values()):
         return False
-    return bool(event) or not any(found.old for found in in_tail)
+    return (bool(event) and earlier.event != "fork") or not any(found.old for found in in_tail)
 
 
 def _holds_reply(earlier: Request, request: Request, turn: range) -> Literal["id", "likeness", ""]:
@@ -203,10 +206,7 @@ def _link(
         *head.differences,
         *(found for found in history.differences if found.old or found.index < end),
     ]
-    link = Link(earlier, "history", head.tokens + history.tokens, end, differences, event)
-    if not keeps_thinking(layout.prompt, layout.family):
-        _allow_for_discarded_thinking(link, request)
-    return link
+    return Link(earlier, "history", head.tokens + history.tokens, end, differences, event)
 
 
 def _allow_for_discarded_thinking(link: Link, request: Request) -> None:
@@ -285,7 +285,9 @@ def _shared_head(memory: Memory, request: Request) -> Link | None:
         # A release that rewords its prompt pays for one warm-up, which is no fault.
         if earlier.agent_version == request.agent_version:
             head = _align_heads(earlier, request)
-            if _same_instructions(earlier, request, head) and (not best or head.tokens > best.tokens):
+            larger = max(earlier.sizes[earlier.head], request.sizes[request.head])
+            better = head.tokens > (best.tokens if best else larger * _SAME_AGENT)
+            if better and _same_instructions(earlier, request, head):
                 best = Link(earlier, "head", head.tokens, request.head, head.differences)
     return best
 
@@ -302,7 +304,8 @@ def _quoted(memory: Memory, request: Request) -> Link | None:
             2 * sum(block.tokens for block in quoted) >= sum(block.tokens for block in sample)
         ):
             tokens = min(size, earlier.sizes[earlier.length] - earlier.sizes[earlier.head])
-            return Link(earlier, "quoted", tokens, request.length, event="compaction")
+            tokens += _align_heads(earlier, request).tokens
+            return Link(earlier, "quoted", min(tokens, request.total), request.length, event="compaction")
     return None
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from cacheeval.cache.entries import Outcome
 from cacheeval.cache.layout import Context, Layout, rendered_settings
-from cacheeval.core.exchange import Call, Reply
+from cacheeval.core.exchange import Call, Event, Reply
 from cacheeval.core.prompt import Block, Section
 from cacheeval.core.usage import Usage
 
@@ -53,6 +53,9 @@ class Request(Struct, eq=False):
     cache_key: str | None
     route: str
     agent_version: str
+    event: Event
+    stated: dict[str, str]
+    """All its settings, whether or not the model is known to render them."""
     trailing: int
     """A fingerprint of what the model renders after the input, and never caches."""
     kind: int
@@ -100,6 +103,8 @@ def describe(call: Call, layout: Layout, outcome: Outcome, at: float, ready: flo
         layout.prompt.cache_key,
         call.route,
         call.agent_version,
+        call.event,
+        layout.prompt.settings,
         hash(tuple(block.digest for block in layout.blocks[length:])),
         hash((layout.contexts["messages"].model, layout.prefixes[head - 1] if head else 0)),
         number,
@@ -187,7 +192,9 @@ class Memory:
     def _keys(self, request: Request, layout: Layout) -> list[Key]:
         turn = last_turn(request, request.length)
         keys = [("whole", layout.prefixes[-1]), history_key(request, request.length)]
-        keys += block_keys(request.blocks[turn.start :], sketches=not turn)
+        # What a fork inherits must go on leading to its parent.
+        own = request.length - 1 if turn and request.event == "fork" else turn.start
+        keys += block_keys(request.blocks[own:], sketches=not turn)
         if reply := request.reply:
             keys += reply_keys((call.id for call in reply.calls), reply.text)
         if request.head:

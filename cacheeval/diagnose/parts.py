@@ -57,7 +57,9 @@ def _parts(prompt: Prompt, blocks: Sequence[Block]) -> Iterator[_Exact]:
         else:
             yield Part("system", block.path, _shape(block.text), block.tokens), block.text
     last_tool = next((block for block in reversed(head) if block.section == "tools"), None)
-    markers = {"last tool" if block is last_tool else block.path: block.marker for block in head}
+    last_system = next((block for block in reversed(head) if block.section == "system"), None)
+    ends = {id(last_tool): "last tool", id(last_system): "end of system"}
+    markers = {ends.get(id(block), block.path): block.marker for block in head}
     markers["history"] = next((b.marker for b in blocks[::-1] if b.marker and b.section == "messages"), None)
     markers["request"] = prompt.auto_marker
     yield from ((Part("marker", name, f"{ttl}s"), str(ttl)) for name, ttl in markers.items() if ttl)

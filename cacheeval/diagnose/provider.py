@@ -36,6 +36,8 @@ def in_reported_tokens(case: Case, tokens: int) -> int:
     before = earlier.usage
     if not before or before.passes or earlier.context.model != request.context.model:
         return scaled
+    if before.total > request.usage.total and earlier.total <= request.total:
+        return scaled  # Server-side tools added their own passes to the earlier count.
     if tokens == earlier.total:
         cached = (before.read or 0) + before.written
         whole = cached if before.written and earlier.reach == earlier.length else before.total
@@ -88,6 +90,9 @@ def explain_miss(case: Case, reason: str, keys: KeyTraffic | None) -> Obstacle:
         )
     if request.cache_key != earlier.cache_key:
         return key_changed(case)
+    if changed := sorted(name for name, _ in request.stated.items() ^ earlier.stated.items()):
+        detail = f"an intact prefix is missed when {changed[0]} changes, so this model may render it"
+        return Obstacle("parameter-changed", changed[0], detail)
     if family.keyed and family.style == "prefix":
         if not request.cache_key and (case.outcome.usage.read or 0) >= _RELIABLE:
             detail = "an intact prefix is missed, and no key steers it to the machine that holds it"

@@ -84,7 +84,7 @@ def trace_source(finding: Finding, root: Path, changed: Mapping[str, Set[int]] =
     likely = [line for score, line in by_text if score == top or (line.changed and 2 * score >= top)]
     in_order = (by_code, likely) if finding.cause == "list-order" else (likely, by_name, by_code)
     found = next(filter(None, map(_only, in_order)), None)
-    return found and f"{found.path}:{found.number}"
+    return f"{found.path}:{found.number}" if found else None
 
 
 def _only(lines: list[_Line]) -> _Line | None:

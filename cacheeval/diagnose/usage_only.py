@@ -63,8 +63,8 @@ class UsageWatcher:
     def _recall(self, name: str, call: Call) -> _Last:
         if len(self._young) >= _CONVERSATIONS:
             self._old, self._young = self._young, {}
-        last = self._young[name] = self._old.pop(name, None) or _Last(call.model, None, 0, 0, 0, 0)
-        return last
+        self._young[name] = self._old.pop(name, _Last(call.model, None, 0, 0, 0, 0))
+        return self._young[name]
 
     def _explain(self, call: Call, usage: Usage, last: _Last) -> Break | None:
         read, family = usage.read or 0, self._rules.find(call.model)
