@@ -22,7 +22,7 @@ def render_trials(report: Report) -> str:
 
 
 def _written(frame: "pd.DataFrame") -> str:
-    for column in frame.select_dtypes("string").columns:
+    for column in [name for name in frame.columns if frame[name].dtype == "string"]:
         safe = {text: _inert(text) for text in frame[column].dropna().unique()}
         frame[column] = frame[column].map(safe)
     return frame.to_csv(index=False, lineterminator="\n", float_format="%.10g")

@@ -11,7 +11,7 @@ from cacheeval.core.verdict import Verdict
 from cacheeval.report import json, numbers, summary
 from cacheeval.report.document import Item, Row, Strong, Table, Text, joined, name, names, printable
 
-_BAR_WIDTH = 8
+_BAR_WIDTH = 7
 
 
 class Point(Struct, frozen=True):

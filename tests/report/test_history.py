@@ -37,6 +37,7 @@ def test_the_trend_fits_80_columns(stored, capsys):
         "invalid",
         "regress",
     ]
+    assert sum(" 10:00 " in line for line in lines) == 4
     assert "Measured: ci-repair, live, 1 run" in lines
     assert "First to last: token hit rate -76.8 pt, cost per success +226%." in lines
 
