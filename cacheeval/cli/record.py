@@ -1,5 +1,6 @@
 """`cacheeval record`."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -115,17 +116,28 @@ def record(
 
 def say_how_to_run(suite: "Suite", version: "Version | None", cwd: Path) -> None:
     from cacheeval.cli.output import say
+    from cacheeval.runner.git import commit_of
     from cacheeval.runner.own_suite import suite_argument
     from cacheeval.suite.load import load_suite, resolve_version
 
     suite = load_suite(suite.folder, cwd, with_tasks=False)
     stated = resolve_version(suite.new, suite, cwd) if suite.new else None
-    words = ["cacheeval", "run", suite_argument(suite, cwd), *(() if suite.old else ("--old", "git:HEAD"))]
+    other = None
     if stated is None or (version is not None and stated.command != version.command):
-        words += ["--new", version.name if version else "COMMAND"]
-    elif version is not None and version.commands != stated.commands:
-        say(f"Add to the suite's version: commands: {{resume: {version.commands['resume']!r}}}")
-    say(f"Next: {shlex.join(filter(None, words))}")
+        other = version.name if version else "COMMAND"
+    elif version is not None and (resume := version.commands.get("resume")) != stated.commands.get("resume"):
+        say(f"In suite.yaml, give the version `commands: {{resume: {json.dumps(resume)}}}`.")
+
+    def command(name: str, *options: str) -> str:
+        chosen = ("--new" if name == "run" else "--version", other) if other else ()
+        return shlex.join(filter(None, ["cacheeval", name, suite_argument(suite, cwd), *options, *chosen]))
+
+    if suite.old:
+        say(f"Next: {command('run')}")
+    elif (version is None or version.root) and commit_of(cwd, "HEAD"):
+        say(f"Next: {command('run', '--old', 'git:HEAD')}")
+    else:
+        say(f"Next: {command('baseline')}, and after a change: {command('run')}")
 
 
 def _choose(found: "list[Conversation]", number: int | None) -> "Conversation":

@@ -52,8 +52,11 @@ def try_agent(suite: Suite, version: Version, cwd: Path) -> Arrival:
     if not trial.failure:
         return Arrival(True, True, [*lines, "It runs commands, so it can do the shipped ci-repair tasks."])
 
-    if not trial.failure.startswith(("offered no tool", "stopped before", "the result of")):
+    was_given_a_command = trial.finished or any(call.reply and call.reply.calls for call in calls)
+    if was_given_a_command and not trial.failure.startswith("the result of"):
         return Arrival(False, trial.finished, [*lines, *failure_lines(trial, single.output(), cwd)])
+    if not trial.failure.startswith(("offered no tool", "stopped before", "the result of")):
+        lines.append(f"Given a stock reply in place of a model's, it {trial.failure.partition(';')[0]}.")
     names = [tool.name for tool in prompt.tools]
     more = f" and {len(names) - _MOST_TOOLS_NAMED} more" if len(names) > _MOST_TOOLS_NAMED else ""
     listed = f"None of its tools ({', '.join(names[:_MOST_TOOLS_NAMED])}{more}) ran a shell command"

@@ -207,7 +207,7 @@ class PromptCache:
     def _measure(self) -> Measured:
         """The first conversation's replies were slow, which shows the clocks that tick."""
         trials = self._trials()
-        probe, later, *_ = [*([call for call, _ in timed] for _, timed in trials), [], []]
+        probe, later = ([call for call, _ in timed] for _, timed in [*trials, (0, []), (0, [])][:2])
         clocks, paced, waited = learn_clocks(probe, later), list[Call](), 0.0
         for began, timed in trials:
             start = (paced[-1].at or 0) + BETWEEN_TRIALS_S if paced else 0

@@ -14,11 +14,14 @@ from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.runner.command import split
+from cacheeval.runner.environment import without_provider_keys
 from cacheeval.suite.document import read_document, shown
 from cacheeval.suite.load import SHIPPED, find_suite, load_suite, resolve_version
 from cacheeval.suite.model import Suite, Version
+from cacheeval.suite.versions import find_presets
 
 USUAL_NAME = "agent"
+_SHORTEST_KEY = 12
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -41,11 +44,13 @@ class Typed(NamedTuple):
         resume = {"resume": self.resume} if self.resume else {}
         return replace(found, commands=found.commands | resume, env=self.env | found.env)
 
-    def as_yaml(self) -> str:
+    def as_yaml(self, suite: Suite) -> str:
         if not (self.resume or self.env):
             return f"versions:\n  agent: {_scalar(self.command)}\n"
-        is_preset = not self.env and len(split(self.command)) == 1 and "/" not in self.command
-        key = "preset" if is_preset and not which(self.command) else "command"
+        is_preset = " " not in self.command and self.command.partition("@")[0] in find_presets(
+            Path(suite.folder)
+        )
+        key = "preset" if is_preset else "command"
         lines = ["versions:", "  agent:", f"    {key}: {_scalar(self.command)}"]
         for table, entries in (
             ("commands", {"resume": self.resume} if self.resume else {}),
@@ -109,20 +114,17 @@ def write_settings(suite: Suite, agent: Typed, cwd: Path, *, coding: bool = Fals
     file = settings_file(suite)
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
-        text = _SETTINGS.format(
-            name=""
-            if file.parent != cwd.resolve() or not _NAME.fullmatch(suite.name)
-            else f"name: {suite.name}\n",
-            versions=agent.as_yaml(),
-            tasks=_SHIPPED_TASKS if coding else _RECORDED_TASKS,
-        )
+        # The repository's own folder has another name in each clone.
+        name = f"name: {USUAL_NAME}\n" if file.parent == cwd.resolve() else ""
+        tasks = _SHIPPED_TASKS if coding else _RECORDED_TASKS
+        text = _SETTINGS.format(name=name, versions=agent.as_yaml(suite), tasks=tasks)
         with file.open("x", encoding="utf-8") as new:
             new.write(text)
         return True
     if {"versions", "new"} & {key.lower() for key in read_document(file).entries()}:
         return False
     before = file.read_bytes()
-    file.write_bytes(before + f"\n{agent.as_yaml()}".encode())
+    file.write_bytes(before + f"\n{agent.as_yaml(suite)}".encode())
     try:
         load_suite(suite.folder, cwd, with_tasks=False)
     except InputError:  # It is written as one {...}, or indented.
@@ -144,8 +146,15 @@ def as_typed(words: Sequence[str], resume: str | None, cwd: Path, repo: Path | N
 
 
 def _anchored(words: Sequence[str], cwd: Path, repo: Path | None) -> str:
+    # The shell expands `--api-key $KEY`, and the command goes in a file that is committed.
+    harmless = without_provider_keys(os.environ)
+    keys = [
+        value for name, value in os.environ.items() if name not in harmless and len(value) >= _SHORTEST_KEY
+    ]
     anchored = []
     for index, word in enumerate(words):
+        for key in sorted(keys, key=len):
+            word = word.replace(key, "{key}")
         option = found[0] if (found := re.match(r"--?[\w-]+=", word)) else ""
         value = word.removeprefix(option)
         is_module = index > 0 and words[index - 1] == "-m"

@@ -64,6 +64,8 @@ def record(suite: Suite, version: Version, task: Task, later: Sequence[str], cwd
     except HaltError as halt:
         fix = " Give a higher --max-cost." if halt.kind == "budget" else ""
         raise RecordingError(f"Stopped: {halt.reason}.{fix}", kept) from None
+    except KeyboardInterrupt:
+        raise RecordingError("Stopped: it was interrupted.", kept) from None
     except InputError as error:  # Nothing but a provider can be recorded.
         raise InputError(
             error.cause.removesuffix(", or use --mode simulate"), error.file, error.line

@@ -91,8 +91,9 @@ def failure_lines(trial: Trial, output: str, cwd: Path) -> Iterator[str]:
 
 def diagnose_failure(trial: Trial, output: str, cwd: Path) -> Trouble:
     """A refused connection makes most agents crash, so the crash is the last thing to be blamed."""
-    if start := re.search(r"could not start.*", trial.failure):
-        return Trouble(start[0], "Name a program that is on PATH, or give its path as {root}/PATH.")
+    if start := re.search(r"could not start:? (.*)", trial.failure):
+        fix = "Name a program that is on PATH, or give its path as {root}/PATH."
+        return Trouble(f"could not start ({start[1]})", fix)
     if trial.calls:
         return Trouble(trial.failure, _crash_fix(output, cwd) or dialling_fix(trial))
     if trial.unserved:
