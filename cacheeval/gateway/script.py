@@ -126,6 +126,8 @@ class Script:
         if not prompt.tools:
             self._answered_in_text.setdefault(position.place, prompt.blocks[position.after].text)
         self._give(draft, thread)
+        if any(isinstance(direction, Fill) for direction in directions):
+            self._expectations.forget(thread)  # An agent may make room by blanking results, this one too.
         thinking = _REASONING if self._reasons and prompt.thinking else ""
         reply = Reply(self._reply_id(), "\n\n".join(draft.texts), tuple(draft.calls), thinking)
         running = () if self.strayed else self._running(steps, position.place)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,6 +38,7 @@ class Measured(Struct, frozen=True):
     predictions: tuple[Prediction, ...]
     tool_errors: int
     compacted: bool
+    called_tools: bool
 
 
 def measure(
@@ -80,7 +81,8 @@ def measure(
         observed,
         tuple(predictions),
         tool_errors=sum(map(_calls_to_unoffered_tools, calls)),
-        compacted=any(call.event == "compaction" for call in calls),
+        compacted=any(call.event == "compaction" for call in calls) or _shrank(calls),
+        called_tools=any(call.reply and call.reply.calls for call in calls),
     )
 
 
@@ -121,3 +123,9 @@ def _calls_to_unoffered_tools(call: Call) -> int:
         return 0
     offered = {tool.name for tool in call.prompt.tools}
     return sum(made.name not in offered for made in call.reply.calls)
+
+
+def _shrank(calls: Sequence[Call]) -> bool:
+    """Some agents compact by blanking old results, with no call for a summary."""
+    sizes = [call.prompt.tokens for call in calls if call.prompt and call.step.isdecimal()]
+    return any(later < earlier for earlier, later in pairwise(sizes))

@@ -7,6 +7,8 @@ from cacheeval.gateway.cold import cold_method
 from cacheeval.measure.clock import PACE_S
 from cacheeval.runner.evidence import Evidence, Sample
 
+_WITHIN_A_TURN = {"idle-gap", "long-run", "state-change", "wide-turn"}
+
 
 def scenarios(evidence: Evidence, samples: Sequence[Sample]) -> tuple[tuple[str, ...], dict[str, str]]:
     """Those that the run exercised, and a reason for each of the others."""
@@ -16,7 +18,11 @@ def scenarios(evidence: Evidence, samples: Sequence[Sample]) -> tuple[tuple[str,
     for name, failure in evidence.beyond_the_agent().items():
         skipped |= dict.fromkeys(evidence.tasks[name].scenarios, f"in {name}, the agent {failure}")
     exercised: set[str] = {scenario for s in samples for scenario in evidence.tasks[s.trial.task].scenarios}
-    if "compaction" in exercised and not any(sample.measured.compacted for sample in samples):
+    if not any(sample.measured.called_tools for sample in samples):
+        skipped |= dict.fromkeys(exercised & _WITHIN_A_TURN, "the agent takes a whole turn in one reply")
+        exercised -= _WITHIN_A_TURN
+    filled = (s for s in samples if "compaction" in evidence.tasks[s.trial.task].scenarios)
+    if "compaction" in exercised and not any(sample.measured.compacted for sample in filled):
         exercised.remove("compaction")
         skipped["compaction"] = "the agent did not compact when told that its context was nearly full"
     if any(sample.state == "warm" for sample in samples):

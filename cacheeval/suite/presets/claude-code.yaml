@@ -8,3 +8,6 @@ commands:
 env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: 1
   DISABLE_AUTOUPDATER: 1
+  # Its older releases hang behind a proxy, so attempts to dial out fail without being listed.
+  HTTPS_PROXY: ""
+  HTTP_PROXY: ""

@@ -18,7 +18,7 @@ steps:
     expect: def test_refund_mirrors_the_sale
   - read: src/billing/invoice.py
     expect: class Invoice
-  - fill: 95%
+  - fill: 99%
   - read: tests/test_money.py
     note: The tests of the arithmetic pass, so I will see what they leave out.
     expect: def test_split_loses_no_cent
