@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cacheeval.cli import baseline, comment, explain, history, init, record, run
+from cacheeval.cli import audit, baseline, comment, explain, history, init, record, run, watch
 
 # Plain help is several times quicker to print, and the same in a CI log as on a terminal.
 app = typer.Typer(
@@ -41,6 +41,8 @@ for command in (
     run.report,
     baseline.baseline,
     baseline.accept,
+    watch.watch,
+    audit.audit,
     explain.explain,
     history.history,
     comment.comment,

@@ -41,6 +41,8 @@ class Reuse(Struct, frozen=True):
     """Input as the cache model bills it. None without a prompt or without rules for the model."""
     lost_tokens: int | None
     breaks: tuple[Break, ...] = ()
+    conversation: int = 0
+    """The number of the request that began its conversation, from 1. 0 where requests do not show it."""
 
 
 class Finding(Struct, frozen=True):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from cacheeval.core.exchange import Call
 from cacheeval.core.figures import Metrics, Percentiles, Tally, TrialFigures
 from cacheeval.core.findings import Reuse
-from cacheeval.core.usage import Cost
 
 _COUNTS = tuple(name for name in Tally.__struct_fields__ if name not in ("cost", "ttft_ms"))
 
@@ -41,16 +40,23 @@ def count_call(tally: Tally, call: Call, reuse: Reuse | None = None) -> None:
         tally.read_tokens += usage.read
     if call.cost is not None:
         tally.cost += call.cost
-    elif usage.output is not None:
+    else:
         tally.calls_unpriced += 1
 
 
-def add_tallies(tallies: Iterable[Tally]) -> Tally:
-    parts = list(tallies)
-    total = Tally(cost=sum((part.cost for part in parts), Cost()))
+def merge_tally(total: Tally, part: Tally) -> None:
+    """Add `part` to `total`."""
     for name in _COUNTS:
-        setattr(total, name, sum(getattr(part, name) for part in parts))
-    total.ttft_ms = [wait for part in parts for wait in part.ttft_ms]
+        if count := getattr(part, name):
+            setattr(total, name, getattr(total, name) + count)
+    total.cost += part.cost
+    total.ttft_ms += part.ttft_ms
+
+
+def add_tallies(tallies: Iterable[Tally]) -> Tally:
+    total = Tally()
+    for part in tallies:
+        merge_tally(total, part)
     return total
 
 

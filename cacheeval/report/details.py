@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from cacheeval.core.figures import SIDES, STATES, Metrics
 from cacheeval.core.findings import Alternative, Part
-from cacheeval.core.report import Breakdown, Report, VersionInfo
+from cacheeval.core.report import Breakdown, ModelAccuracy, Report, VersionInfo
 from cacheeval.report import checks, findings, numbers, summary
 from cacheeval.report.document import (
     Command,
@@ -97,6 +97,15 @@ def alternatives_table(alternatives: Sequence[Alternative]) -> Table:
         for way in alternatives
     ]
     return Table(header, "<>>>"[: len(header)], [Row(row[: len(header)]) for row in rows])
+
+
+def accuracy_sentence(accuracy: ModelAccuracy) -> str:
+    return (
+        f"The cache model told hit from miss on {numbers.rate(accuracy.hit_or_miss_right)} of "
+        f"{numbers.plural(accuracy.calls, 'call')}. It predicted a token hit rate of "
+        f"{numbers.rate(accuracy.predicted_hit_rate)}; the provider gave "
+        f"{numbers.rate(accuracy.measured_hit_rate)}."
+    )
 
 
 def comparison(part: Breakdown, figures: Sequence[str] = COMPARED) -> list[str]:
@@ -246,12 +255,7 @@ def _method(report: Report, max_rows: int) -> list[Item]:
     items: list[Item] = [sentence(line) for line in report.method[:max_rows]]
     items += [("Warning: ", sentence(line)) for line in report.warnings[summary.MAX_WARNINGS : max_rows]]
     if accuracy := report.model_accuracy:
-        items.append(
-            f"The cache model told hit from miss on {numbers.rate(accuracy.hit_or_miss_right)} of "
-            f"{numbers.plural(accuracy.calls, 'call')}. It predicted a token hit rate of "
-            f"{numbers.rate(accuracy.predicted_hit_rate)}; the provider gave "
-            f"{numbers.rate(accuracy.measured_hit_rate)}."
-        )
+        items.append(accuracy_sentence(accuracy))
     if (bill := report.spending) and report.mode != "simulate":
         spent, priming, cap = map(numbers.usd, (bill.spent_usd, bill.priming_usd, bill.cap_usd))
         items.append(f"Spent: {spent}, under a cap of {cap}. Of that, priming: {priming}.")

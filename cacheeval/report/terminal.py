@@ -1,6 +1,6 @@
 """The report on a terminal or in a CI log. Words carry the meaning; colour only repeats it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -12,6 +12,7 @@ from rich.text import Text as RichText
 from cacheeval.core.figures import Metrics
 from cacheeval.core.findings import Alternative, Excerpt, Finding
 from cacheeval.core.report import Report
+from cacheeval.core.verdict import Verdict
 from cacheeval.report import checks, details, findings, summary
 from cacheeval.report.document import Code, Command, Item, Strong, Table, Text, sentence, spans
 
@@ -38,20 +39,33 @@ def show(report: Report, console: Console, *, private: bool, verbose: bool = Fal
     if not verbose:
         show_items(checks.precision(report), console)
     show_findings(report.findings, console, private=private)
-    if notes := summary.notes(report, detectable=False):
+    show_notes(summary.notes(report, detectable=False), console)
+    # The verdict comes last, where the eye rests when the command ends.
+    show_verdict(report.verdict, report.reason, console)
+
+
+def show_notes(notes: Sequence[Text], console: Console) -> None:
+    if notes:
         bullets = RichTable.grid(padding=(0, 1))
         bullets.add_column()
         bullets.add_column(overflow="fold")
         for note in notes:
             bullets.add_row("-", _text(note))
         _print(console, bullets, "")
-    # The verdict comes last, where the eye rests when the command ends.
-    headline = RichText(summary.HEADLINES[report.verdict].upper(), _STYLES[report.verdict])
-    _print(console, RichText.assemble(headline, ": ", _text(sentence(report.reason))))
+
+
+def show_verdict(verdict: Verdict, reason: str, console: Console) -> None:
+    headline = RichText(summary.HEADLINES[verdict].upper(), _STYLES[verdict])
+    _print(console, RichText.assemble(headline, ": ", _text(sentence(reason))))
 
 
 def show_findings(
-    found: Sequence[Finding], console: Console, *, private: bool, limit: int = _MAX_FINDINGS
+    found: Sequence[Finding],
+    console: Console,
+    *,
+    private: bool,
+    limit: int = _MAX_FINDINGS,
+    seen_in: Callable[[Finding], Text] | None = None,
 ) -> None:
     cards = findings.cards(found, show_text=private)
     for card in cards[:limit]:
@@ -68,6 +82,8 @@ def show_findings(
         if card.excerpt and card.finding.version != "old":
             body.add_row("was:", _underlined(card.excerpt, card.excerpt.was, console))
             body.add_row("now:", _underlined(card.excerpt, card.excerpt.now, console))
+        if seen_in:
+            body.add_row("in:", _text(seen_in(card.finding)))
         body.add_row("cost:", _text(card.cost))
         if card.fix:
             body.add_row("fix:", _text(card.fix))

@@ -68,6 +68,13 @@ def load_prices(path: Path) -> dict[str, Rates]:
     return _prices(node.entries()["prices"] if list(node.entries()) == ["prices"] else node)
 
 
+def load_rules(path: Path) -> tuple[Rule, ...]:
+    """A file that holds what `cache_rules` does in suite.yaml, with or without that key."""
+    node = read_document(path)
+    keyed = isinstance(node.value, dict) and list(node.entries()) == ["cache_rules"]
+    return _rules(node.entries()["cache_rules"] if keyed else node)
+
+
 def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
     found = _settings(folder)
     tasks, env = _gather(folder, found, cwd, with_tasks, ())

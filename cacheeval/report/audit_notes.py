@@ -1,0 +1,44 @@
+"""What an audit's figures do not cover, in words."""
+
+from collections.abc import Iterator, Mapping
+
+from cacheeval.report.audit import Coverage
+from cacheeval.report.document import printable
+from cacheeval.report.numbers import plural
+
+_MODELS = 3
+
+
+def unpriced_note(models: Mapping[str, int]) -> str:
+    return f"no price is known for {_models(models)}. State prices with `--prices`."
+
+
+def coverage_notes(coverage: Coverage) -> Iterator[str]:
+    notes = (
+        (coverage.not_selected, "Outside the period or versions asked for, and left out"),
+        (coverage.without_time, "Left out for having no time"),
+        (coverage.failed, "Answered with an error, so not billed"),
+        (coverage.without_cache_counts, "In no hit rate, for want of cache counts"),
+        (coverage.impossible_usage, "With impossible usage, counted as reported and not priced"),
+    )
+    yield from (f"{what}: {plural(calls, 'call')}." for calls, what in notes if calls)
+    if coverage.usage_only:
+        yield (
+            f"With usage but no request: {plural(coverage.usage_only, 'call')}. Usage shows an expiry, a model "
+            "switch or a compaction, but not what changed in a prompt. `cacheeval watch` records that."
+        )
+    if coverage.without_rules:
+        yield (
+            f"No cache rules are known for {_models(coverage.without_rules)}, so those requests are not "
+            "diagnosed. State rules with `--rules` or `--host`."
+        )
+
+
+def _models(calls: Mapping[str, int]) -> str:
+    ranked = sorted(calls.items(), key=lambda item: -item[1])
+    named = [
+        f"{f'`{printable(model, 80)}`' if model else 'a model with no name'} ({plural(count, 'call')})"
+        for model, count in ranked[:_MODELS]
+    ]
+    rest = len(ranked) - _MODELS
+    return ", ".join(named) + (f" and {plural(rest, 'other model')}" if rest > 0 else "")

@@ -1,0 +1,1 @@
+"""Production traffic: auditing its logs, and watching it pass."""
