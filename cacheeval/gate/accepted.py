@@ -77,7 +77,7 @@ def accept(
         raise InputError("the last run has no regression to accept")
     replaced = {(*_subject(entry), entry.against) for entry in added}
     kept = tuple(entry for entry in read_accepted(path) if (*_subject(entry), entry.against) not in replaced)
-    write_json(_File(FORMAT, kept + added), path, depths={"accepted": 2})
+    write_json(_File(FORMAT, kept + added), path)
     return added
 
 

@@ -65,7 +65,7 @@ def _line_of(text: str, place: str) -> int:
     return int(node.start_mark.line) + 1 if node else 1
 
 
-def write_json(value: msgspec.Struct, path: Path, *, depths: Mapping[str, int]) -> None:
+def write_json(value: msgspec.Struct, path: Path, *, depths: Mapping[str, int] = {}) -> None:
     """Each field is spread over lines to its depth, or to 1. A failed write leaves the old file whole."""
     fields = msgspec.to_builtins(value).items()
     lines = (f'  "{name}": {_layout(item, depths.get(name, 1), "  ")}' for name, item in fields)
