@@ -81,13 +81,24 @@ def find_link(memory: Memory, request: Request, layout: Layout, event: Event) ->
     links = [_continuation(other, request, layout, event) for other in _candidates(memory, request, turn)]
     if contained and contained.is_latest and turn:
         links.insert(0, _whole(contained, request, event))
-    if best := max(filter(None, links), key=lambda link: link.tokens, default=None):
+    if best := max(filter(None, links), key=_merit, default=None):
         best.event = event or ("fork" if _is_delegated(request, turn) else "")
         if not keeps_thinking(layout.prompt, layout.family):
             _allow_for_discarded_thinking(best, request)
         return _after_reset(best, request)
     quoted = _quoted(memory, request) if event == "compaction" and not turn else None
     return quoted or _shared_head(memory, request)
+
+
+def _merit(link: Link) -> tuple[int, int, int]:
+    """Two runs of one task can agree in all but their opening words, so those decide first."""
+    earlier = link.earlier
+    opening = range(earlier.head, earlier.length)
+    opening = opening[
+        : next((n for n, at in enumerate(opening) if earlier.blocks[at].role == "assistant"), None)
+    ]
+    edited = sum(found.edited and found.old_index in opening for found in link.differences)
+    return -edited, link.tokens, earlier.number
 
 
 def _contained(memory: Memory, request: Request, layout: Layout) -> Request | None:
@@ -178,7 +189,9 @@ def _repeats(earlier: Request, request: Request, history: Alignment, event: Even
             return True
     if not any(at in was for at in history.pairs.values()):
         return False
-    return (bool(event) and earlier.event != "fork") or not any(found.old for found in in_tail)
+    if event and earlier.event != "fork":
+        return True
+    return not any(found.old for found in history.differences)
 
 
 def _holds_reply(earlier: Request, request: Request, turn: range) -> Literal["id", "likeness", ""]:

@@ -64,6 +64,8 @@ class Request(Struct, eq=False):
     since_reset: int | None = None
     """Calls since its conversation last shed history."""
     causes: tuple[str, ...] = ()
+    conversation: int = 0
+    """The number of the request that began it."""
 
     @property
     def blocks(self) -> Sequence[Block]:

@@ -46,7 +46,8 @@ class RequestWatcher:
         self._note_writes(call, request, link, outcome, breaks)
         self._remember(call, request, link, layout, breaks)
         # In `simulate` the gateway answers a request that the provider would refuse.
-        return Reuse(outcome.usage, lost, (*breaks, *(() if call.usage else _refused(call, prompt, family))))
+        refused = () if call.usage else _refused(call, prompt, family)
+        return Reuse(outcome.usage, lost, (*breaks, *refused), request.conversation)
 
     def _diagnose(self, call: Call, case: Case) -> tuple[int, list[Break]]:
         found = assess(case, self._rules)
@@ -108,6 +109,8 @@ class RequestWatcher:
         self, call: Call, request: Request, link: Link | None, layout: Layout, breaks: list[Break]
     ) -> None:
         request.causes = tuple(found.cause for found in breaks)
+        goes_on = link and (link.kind != "head" or link.reset)
+        request.conversation = link.earlier.conversation if link and goes_on else request.number
         if link and link.reset:
             request.since_reset = 0
         elif link and link.kind == "history" and link.earlier.since_reset is not None:

@@ -99,6 +99,18 @@ def test_a_value_fixed_per_conversation_is_found_by_the_second_conversation(targ
 
 
 @every
+def test_an_earlier_run_of_the_same_task_is_not_taken_for_the_same_conversation(target):
+    traffic, script = Traffic(), start(target).step().step().step()
+    for run in (1, 2):
+        traffic.now += 100_000
+        for length in (1, 3, 5, 7):
+            chat = script.copy(system=[f"Now: 1{run}:00:0{length}\n{RULES_TEXT}"])
+            chat.history[0]["texts"][0] += f" (run {run})"
+            chat.history[length:] = []
+            assert causes(traffic.send(chat)) == ["dynamic-value"] * (length > 1)
+
+
+@every
 def test_a_clock_in_a_first_message_that_is_rebuilt(target):
     traffic, task = Traffic(), prose("task", 1000)
     chat = Chat(*target).user(f"At 10:00:01: {task}")
