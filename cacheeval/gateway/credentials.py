@@ -21,7 +21,7 @@ _USUAL_HEADER = {
     "foundry": "x-api-key",
 }
 _KEY_IN_QUERY = re.compile(r"(?<=[?&])key=[^&]*&?")
-_SHORTEST_SECRET = 12
+SHORTEST_SECRET = 12
 """A placeholder such as `x` or `none` is no secret, and blanking it would damage replies."""
 
 
@@ -68,7 +68,7 @@ class Credentials:
             if provider_of(host.origin) or not self._provider.upstream:
                 raise
             added, secrets = {}, []
-        return Authorised(kept | added, tuple(text for text in secrets if len(text) >= _SHORTEST_SECRET))
+        return Authorised(kept | added, tuple(text for text in secrets if len(text) >= SHORTEST_SECRET))
 
     def _key(self, host: Host) -> tuple[str, str]:
         """The variable and its value, which is empty if none is set."""

@@ -46,6 +46,7 @@ _FORK_PAUSE_S = 0.3
 """Long enough to see whether sibling sub-agents wait for the first one's reply."""
 _SUB_AGENT_LOOKS = 50
 _MOST_HOSTS_LISTED = 20
+_VERTEX_BASE = "/aiplatform.googleapis.com"
 _USUAL_WINDOW = 200_000
 _MISLEADING_PATH = re.compile(r"#|^[^?]*(\\|/(\.|%2e){1,2}[/;])", re.IGNORECASE)
 """The provider could take it for another path than it ends with."""
@@ -133,6 +134,7 @@ class TrialGateway:
             return await self._recorded_result(request, answer)
         if request.url == TOKEN_PATH:
             return await answer.whole(200, JSON, _access_token(request.body))
+        request = replace(request, url=request.url.removeprefix(_VERTEX_BASE))
         endpoint = _endpoint_of(request)
         if endpoint is None:  # Nothing else may be reached with the real key.
             asked = f"{request.method} {request.url.partition('?')[0][:100]}"

@@ -54,8 +54,11 @@ class Uplink:
         However this ends, `work` has ended first.
         """
         steps: asyncio.Queue[_Step | None] = asyncio.Queue()
-        post = partial(asyncio.get_running_loop().call_soon_threadsafe, steps.put_nowait)
         tasks: list[asyncio.Task[_T]] = []
+        here = asyncio.get_running_loop()
+
+        def post(step: _Step | None) -> None:
+            here.call_soon_threadsafe(steps.put_nowait, step)
 
         def begin() -> None:
             tasks.append(self._loop.create_task(work(answer and _Posted(answer, post))))

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from cacheeval.core.exchange import Reply
-from cacheeval.core.prompt import Prompt
+from cacheeval.core.prompt import Json, Prompt
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.openai import output
 from cacheeval.dialects.streams import JSON, SSE, write_sse
@@ -25,7 +25,7 @@ def is_warm_up(prompt: Prompt, body: bytes) -> bool:
 
 
 def write_warm_up(prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
-    response = output.write_response(prompt, reply, usage) | {"output": []}
+    response: Json = output.write_response(prompt, reply, usage) | {"output": []}
     return (
         (SSE, write_sse(output.write_events(response), "type")) if prompt.stream else (JSON, encode(response))
     )

@@ -1,8 +1,10 @@
 """Formats that hold whole HTTP exchanges, which the dialects then read. Two simple ones are here."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from heapq import heappop, heappush
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,31 +12,67 @@ from msgspec.structs import replace
 from cacheeval.core.errors import InputError, UnreadableError
 from cacheeval.core.exchange import Call, Exchange
 from cacheeval.dialects import CallReader, find_endpoint, provider_of, read_response, redact_body
-from cacheeval.importers.formats import Reader
+from cacheeval.importers.formats import Kin, Reader
 from cacheeval.importers.source import MAX_RECORD, Source, expanded
 from cacheeval.importers.values import Method, seconds
 
 
+_LONGEST_CALL_S, _MOST_HELD_BYTES = 600, 16 << 20
+_WATCHED = re.compile(r"watch-(\d{8})T(\d{6}\.\d+)-")
+
+
 class ExchangeReader(Reader):
+    def __init__(self) -> None:
+        self._reader = CallReader()
+
     def exchanges(self, source: Source) -> Iterator[tuple[int | None, Exchange]]:
         """Each with its line, where that is known."""
         raise NotImplementedError
 
     def calls(self, source: Source) -> Iterator[Call]:
-        reader = CallReader()
+        return _as_they_began(self._as_recorded(source))
+
+    def _as_recorded(self, source: Source) -> Iterator[tuple[Call, int]]:
+        with source.reading():  # So that the calls held back are still given after a failure.
+            yield from self._measured(source)
+
+    def _measured(self, source: Source) -> Iterator[tuple[Call, int]]:
+        """Each call that a provider answered, with its size in bytes."""
+        simulated = 0
         for index, (number, exchange) in enumerate(self.exchanges(source), 1):
             if exchange.refused:
                 continue
             try:
-                call = reader.read(exchange)
+                call = self._reader.read(exchange)
             except UnreadableError as error:
                 source.problem(number, str(error) if number else f"exchange {index}: {error}")
-                call = _without_prompt(exchange)
-            if call:
-                yield source.checked(call, number)
+                call = without_prompt(exchange)
+            if call and exchange.simulated:
+                simulated += 1
+            elif call:
+                yield source.checked(call, number), len(exchange.request_body) + len(exchange.response_body)
+        if simulated:
+            source.problem(None, f"simulated calls measure nothing, so {simulated:,} are left out")
 
 
-def _without_prompt(exchange: Exchange) -> Call | None:
+def _as_they_began(calls: Iterator[tuple[Call, int]]) -> Iterator[Call]:
+    """Recorders write a call when it ends, but a cache meets it when it begins."""
+    held: list[tuple[float, int, int, Call]] = []
+    room = _MOST_HELD_BYTES
+    for order, (call, size) in enumerate(calls):
+        if call.at is not None:
+            heappush(held, (call.at, order, size, call))
+            room -= size
+        while held and (call.at is None or room < 0 or held[0][0] < call.at - _LONGEST_CALL_S):
+            _, _, size, earlier = heappop(held)
+            room += size
+            yield earlier
+        if call.at is None:
+            yield call
+    yield from (call for *_, call in sorted(held))
+
+
+def without_prompt(exchange: Exchange) -> Call | None:
     """A call whose request or response cannot be understood was still made, and may have its usage."""
     endpoint = find_endpoint(exchange.method, exchange.url)
     if endpoint is None or endpoint.action != "generate":
@@ -83,6 +121,12 @@ def unpacked(body: bytes, headers: dict[str, str]) -> bytes:
 
 class Recordings(ExchangeReader):
     """cacheeval's own."""
+
+    def kin(self, source: Source) -> Kin:
+        """The files that `watch` rotates through are one stream, which met one cache."""
+        if not (began := _WATCHED.match(source.path.name)):
+            return Kin()
+        return Kin((str(source.path.absolute().parent),), tuple(map(float, began.groups())))
 
     def exchanges(self, source: Source) -> Iterator[tuple[int | None, Exchange]]:
         from cacheeval.store.exchanges import read_exchanges

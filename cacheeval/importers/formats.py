@@ -38,6 +38,7 @@ class Reader:
 # A format, as its module and reader, and the sets of top-level keys of which its records have one.
 _SIGNS: dict[str, tuple[str, ...]] = {
     "exchanges.ExchangeLines": ("method url request_body", "method url response_body"),
+    "watched.Watched": ("cacheeval_watch",),
     "har.Har": ("log",),
     "vcr.Cassette": ("interactions", "http_interactions"),
     "codex.Codex": ("timestamp type payload",),

@@ -33,7 +33,8 @@ GATEWAY = {
     "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "{gateway}",
     "ANTHROPIC_BEDROCK_BASE_URL": "{gateway}",
     "ANTHROPIC_VERTEX_BASE_URL": "{gateway}/v1",
-    "GOOGLE_VERTEX_BASE_URL": "{gateway}",
+    # With a base URL that ends in any other way, google-genai forgets the project and its credentials.
+    "GOOGLE_VERTEX_BASE_URL": "{gateway}/aiplatform.googleapis.com",
     # An SDK that lacks credentials must not fetch the machine's own.
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",

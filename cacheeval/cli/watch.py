@@ -1,0 +1,62 @@
+"""`cacheeval watch`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cacheeval.cli.shared import Host, Prices
+
+
+def watch(
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The provider's origin.")],
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="Where to listen. 0 takes a free port.")
+    ] = 8787,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where calls are kept.")] = Path(
+        ".cacheeval/watch"
+    ),
+    bind: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    agent_version: Annotated[
+        str, typer.Option(metavar="NAME", help="The version of calls that state none.", show_default=False)
+    ] = "",
+    version_header: Annotated[
+        str, typer.Option(metavar="NAME", help="The request header that states the agent's version.")
+    ] = "x-agent-version",
+    keep_exchanges: Annotated[
+        bool, typer.Option("--keep-exchanges", help="Keep whole requests and responses, prompts included.")
+    ] = False,
+    max_disk: Annotated[
+        int, typer.Option(min=1, metavar="MB", help="Past this, the oldest files are deleted.")
+    ] = 1024,
+    grace: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long streams get to finish after a signal.")
+    ] = 600,
+    host: Host = None,
+    prices: Prices = None,
+    suite: Annotated[
+        str | None,
+        typer.Option("--suite", metavar="SUITE", help="Take prices and cache rules from this suite."),
+    ] = None,
+) -> None:
+    """Relay production traffic unchanged, and show what its cache does."""
+    from cacheeval.cache.rules import RuleBook
+    from cacheeval.cli.output import say
+    from cacheeval.core.errors import InputError
+    from cacheeval.gateway.credentials import KEY_HEADERS
+    from cacheeval.runner.options import checked_origin
+    from cacheeval.suite.load import load_prices, load_suite
+    from cacheeval.traffic.watch import Proxy, watch
+    from cacheeval.traffic.watch_link import Settings
+
+    if version_header.lower() in (*KEY_HEADERS, "cookie"):
+        raise InputError(f"{version_header} holds a credential, and versions are stored and shown")
+    stated = load_suite(suite, Path.cwd(), with_tasks=False) if suite else None
+    rates = load_prices(prices) if prices else {}
+    if stated is not None:
+        rates |= {glob: rate for glob, rate in stated.prices.items() if glob not in rates}
+        host = host or stated.provider.host
+    rules = stated.cache_rules if stated else ()
+    RuleBook(rules, host=host)  # A bad rule is refused here, before any traffic depends on it.
+    settings = Settings(str(out.absolute()), max_disk * 10**6, keep_exchanges, host, rates, rules)
+    watch(Proxy(checked_origin(upstream), bind, port, version_header, agent_version, grace), settings, say)

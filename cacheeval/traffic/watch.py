@@ -1,0 +1,119 @@
+"""`watch`: the proxy, its two pages of its own, and an orderly end."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import uvloop
+from aiohttp import web
+
+from cacheeval.core.errors import InputError
+from cacheeval.gateway.passthrough import SERVER_OPTIONS, Passthrough
+from cacheeval.gateway.server import JSON, listening
+from cacheeval.store.private import private_folder
+from cacheeval.traffic import prometheus
+from cacheeval.traffic.watch_link import Settings, Traffic
+from cacheeval.traffic.watch_queue import Queue
+
+HEALTH_PATH, METRICS_PATH = "/cacheeval/health", "/cacheeval/metrics"
+
+_SCRAPE_S = 5.0
+_LAST_WORDS_S = 30
+
+
+class Proxy(NamedTuple):
+    upstream: str
+    bind: str
+    port: int
+    version_header: str
+    agent_version: str
+    grace_s: float
+
+
+def watch(proxy: Proxy, settings: Settings, say: Callable[[str], None]) -> None:
+    """Relay until a signal comes."""
+    family = socket.AF_INET6 if ":" in proxy.bind else socket.AF_INET
+    try:
+        listener = socket.create_server((proxy.bind, proxy.port), family=family, backlog=1024)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0].lower()
+        raise InputError(f"cannot listen on {proxy.bind} port {proxy.port}: {reason}") from None
+    with listener:
+        _prepare(Path(settings.out))
+        uvloop.run(_serve(listener, proxy, settings, say))
+
+
+def _prepare(out: Path) -> None:
+    try:
+        # Its .gitignore would hide the user's own files in a folder that has some.
+        if not out.exists() or not any(out.iterdir()):
+            private_folder(out)
+    except (NotADirectoryError, PermissionError) as error:
+        raise InputError(str(error.strerror).lower(), out) from None
+    except OSError:
+        pass  # A full disk is no reason to stay down. The health check reports it.
+
+
+async def _serve(
+    listener: socket.socket, proxy: Proxy, settings: Settings, say: Callable[[str], None]
+) -> None:
+    signals: asyncio.Queue[None] = asyncio.Queue()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) is signal.SIG_DFL:  # nohup ignores it.
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
+    queue, stopping = Queue(settings), False
+    relay = Passthrough(proxy.upstream, queue, proxy.version_header, proxy.agent_version)
+
+    def traffic() -> Traffic:
+        return Traffic(relay.requests, relay.failures, relay.in_flight, queue.dropped, queue.restarts)
+
+    async def respond(request: web.BaseRequest) -> web.StreamResponse:
+        path = request.raw_path.partition("?")[0]
+        if path == HEALTH_PATH:
+            # Trouble with recording is no failure: restarting the proxy for it would cut streams.
+            status = "stopping" if stopping else "degraded" if queue.trouble else "ok"
+            health = {"status": status, "reason": queue.trouble or None} | msgspec.structs.asdict(traffic())
+            return web.Response(
+                status=503 if stopping else 200, body=msgspec.json.encode(health), headers=JSON
+            )
+        if path == METRICS_PATH:
+            page = await queue.page(_SCRAPE_S) + prometheus.traffic_page(
+                traffic(), recording=not queue.trouble
+            )
+            return web.Response(body=page, headers={"content-type": prometheus.CONTENT_TYPE})
+        if (
+            stopping and request.keep_alive
+        ):  # Or a busy caller would keep the proxy up to the end of its grace.
+            request.protocol.keep_alive(False)
+        return await relay.respond(request)
+
+    analysis = asyncio.create_task(queue.run(traffic))
+    host, port = listener.getsockname()[:2]
+    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    async with relay, listening(listener, respond, grace_s=0.1, **SERVER_OPTIONS) as site:
+        say(f"Relaying {address} to {proxy.upstream}. Metrics are at {address}{METRICS_PATH}.")
+        await signals.get()
+        stopping = True
+        await site.stop()
+        if relay.in_flight:
+            say(
+                f"{relay.in_flight} under way: waiting up to {proxy.grace_s:g} s, or for another signal."
+            )
+        await _until(asyncio.create_task(relay.finish()), signals, proxy.grace_s)
+    queue.close()
+    await _until(analysis, signals, _LAST_WORDS_S)
+
+
+async def _until(task: "asyncio.Task[None]", signals: "asyncio.Queue[None]", patience_s: float) -> None:
+    """Let `task` end, unless it takes too long or another signal comes."""
+    again = asyncio.create_task(signals.get())
+    await asyncio.wait([task, again], timeout=patience_s, return_when=asyncio.FIRST_COMPLETED)
+    again.cancel()
+    task.cancel()
+    with suppress(asyncio.CancelledError):
+        await task
