@@ -33,6 +33,8 @@ def _files_in(top: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(top, onerror=unlisted.append):
         notes = "memory" if Path(folder).parent.name == "projects" else None  # Claude Code's
         folders[:] = sorted(name for name in folders if name not in (*_OTHER_FOLDERS, notes))
+        if "run.json" in names and Path(folder).parent.name == "runs":  # A stored run of cacheeval's
+            names[:] = [name for name in names if name.endswith(".exchanges.zst")]
         files = (Path(folder, name) for name in sorted(names) if not name.endswith(_OTHER_FILES))
         yield from filter(os.path.isfile, files)
     if unlisted:

@@ -10,7 +10,7 @@ _MODELS = 3
 
 
 def unpriced_note(models: Mapping[str, int]) -> str:
-    return f"no price is known for {_models(models)}. State prices with `--prices`."
+    return f"a price is missing for {_models(models)}. State prices with `--prices`."
 
 
 def coverage_notes(coverage: Coverage) -> Iterator[str]:

@@ -95,7 +95,7 @@ class _Scanner:
                 self._count_hindsight(diagnoser.finish(), side, sums)
                 side, sums = chosen, None
             # A call that does not count is still seen, since the next one may read what it wrote.
-            reuse = diagnoser.observe(call)
+            reuse = call.reuse or diagnoser.observe(call)
             predicted = self._predict(call) if call.prompt else None
             if side == "neither":
                 self._count_unselected(call)
@@ -157,7 +157,8 @@ class _Scanner:
 
     def _count_unmodelled(self, call: Call) -> None:
         coverage = self._scan.coverage
-        if call.prompt is None or self._rules.find(call.prompt.model):
+        had_request = call.prompt is not None or call.reuse is not None
+        if not had_request or self._rules.find(call.prompt.model if call.prompt else call.model):
             coverage.usage_only += 1
         elif call.model in coverage.without_rules or len(coverage.without_rules) < MAX_NAMES:
             coverage.without_rules[call.model] = coverage.without_rules.get(call.model, 0) + 1
