@@ -288,3 +288,10 @@ def test_a_stream_with_junk_in_it_is_read_or_refused(name, at, junk):
         assert str(error)
     else:
         assert call.dialect == name
+
+
+def test_a_marker_on_a_message_covers_its_own_settings():
+    content = [{"type": "text", "text": "Today is Monday.", "cache_control": {"type": "ephemeral"}}]
+    message = {"role": "system", "content": content, "output_config": {"effort": "low"}}
+    blocks = prompt_of("anthropic", messages=[message]).blocks
+    assert [(block.kind, block.marker) for block in blocks[-2:]] == [("other", None), ("text", 300)]

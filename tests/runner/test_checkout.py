@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -152,3 +153,13 @@ def test_changed_lines_between_plain_folders(tmp_path):
     old = write_files(tmp_path / "old", {"same": "a\nb\n", "edited": "a\nb\n", "gone": "a"})
     files = {"same": "a\r\nb\r\n", "edited": "a\nc\n", "binary": "\0", "node_modules/x": "a"}
     assert changed_lines(version_in(old), version_in(write_files(tmp_path / "new", files))) == {"edited": {2}}
+
+
+def test_another_node_installs_a_published_agent_afresh(tmp_path, monkeypatch):
+    version, roots, path = Version("robot", "robot", "", setup="echo npm install"), [], os.environ["PATH"]
+    for name in ("old", "new", "old"):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "node").touch(mode=0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path / name}:{path}")
+        roots.append(prepare(version, tmp_path / "private").root)
+    assert roots[0] == roots[2] != roots[1]

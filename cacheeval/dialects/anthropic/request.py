@@ -132,9 +132,10 @@ def _system(out: Blocks, system: Any, path: str) -> None:
 
 
 def _message(out: Blocks, message: Json, path: str) -> None:
-    _content(out, string(message["role"]), message.get("content"), f"{path}.content")
-    if message.get("output_config"):
-        out.other(message["role"], f"{path}.output_config", message["output_config"])
+    role = string(message["role"])
+    if message.get("output_config"):  # It can carry no marker, so one on the content must cover it.
+        out.other(role, f"{path}.output_config", message["output_config"])
+    _content(out, role, message.get("content"), f"{path}.content")
 
 
 def _content(out: Blocks, role: str, content: Any, path: str) -> None:
