@@ -31,7 +31,7 @@ class Check(Struct, frozen=True):
     n: int = 0
     """Pairs, or trials of the new version against a baseline."""
     scope: str = ""
-    """Empty for the whole run, else `type NAME` or `model NAME`."""
+    """Empty for the whole run, else `type NAME`, `model NAME` or, for a scenario, `task NAME`."""
     against: Literal["old", "baseline", "limit"] = "old"
     note: str = ""
     """Why the outcome is not the obvious one; for `accepted`, the reason given."""

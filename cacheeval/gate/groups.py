@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from cacheeval.core.figures import Metrics, Side, Tally, TrialFigures
 from cacheeval.core.thresholds import DEFAULT_LIMITS, Limit, Metric, Thresholds
+from cacheeval.core.transcript import SCENARIO
 from cacheeval.core.usage import Cost
 from cacheeval.measure.metrics import add_tallies, trial_metrics
 
@@ -82,29 +83,43 @@ def is_in(trial: TrialFigures, state: CheckState) -> bool:
 
 def scopes(trials: Sequence[TrialFigures], thresholds: Thresholds) -> Iterator[Scope]:
     """The whole run first. The thresholds of a run's only type or model are the whole run's."""
-    by_type: dict[str, list[TrialFigures]] = defaultdict(list)
-    for trial in trials:
-        by_type[trial.task_type].append(trial)
+    types = {trial.task_type for trial in trials}
     models = sorted({model for trial in trials for model in trial.by_model})
 
     overall = DEFAULT_LIMITS | thresholds.overall
-    if len(by_type) == 1:
-        overall |= thresholds.types.get(next(iter(by_type)), {})
+    if len(types) == 1:
+        overall = _narrowed(overall, thresholds.types.get(next(iter(types)), {}))
     if len(models) == 1:
-        overall |= _model_limits(models[0], thresholds)
+        overall = _narrowed(overall, _model_limits(models[0], thresholds))
     yield Scope("", trials, overall, frozenset(overall))
 
     # A floor or ceiling is stated for the whole run: a type that is dear by nature does not break it.
     inherited = {metric: Limit(limit.change, limit.relative) for metric, limit in overall.items()}
-    if len(by_type) > 1:
-        for name in sorted(by_type):
-            own = thresholds.types.get(name, {})
-            yield Scope(f"type {name}", by_type[name], inherited | own, frozenset(own))
+    # Each scenario shows a different break, which the others would average away.
+    parts: dict[str, list[TrialFigures]] = defaultdict(list)
+    for trial in trials:
+        parts[f"task {trial.task}" if trial.task_type == SCENARIO else f"type {trial.task_type}"].append(
+            trial
+        )
+    if len(parts) > 1:
+        for name, part in sorted(parts.items()):
+            own = thresholds.types.get(part[0].task_type, {})
+            yield Scope(name, part, inherited | own, frozenset(own))
     if len(models) > 1:
         for name in models:
             own = _model_limits(name, thresholds)
             limits = {metric: inherited[metric] for metric in _INHERITED_BY_MODELS} | own
             yield Scope(f"model {name}", _calls_to(name, trials), limits, frozenset(own))
+
+
+def _narrowed(overall: dict[Metric, Limit], own: dict[Metric, Limit]) -> dict[Metric, Limit]:
+    """The whole run's floor or ceiling holds unless `own` states another."""
+    return overall | {
+        metric: limit
+        if (limit.floor, limit.ceiling) != (None, None)
+        else replace(limit, floor=overall[metric].floor, ceiling=overall[metric].ceiling)
+        for metric, limit in own.items()
+    }
 
 
 def _model_limits(model: str, thresholds: Thresholds) -> dict[Metric, Limit]:

@@ -1,8 +1,8 @@
 """One look at noisy figures: block on clear evidence, pass on enough of it, else ask for more."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -31,7 +31,7 @@ POWER = 0.8
 _REQUESTS = "The requests themselves lose reuse in every pair."
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Look:
     looks: int
     last: bool
@@ -90,6 +90,7 @@ class _Judge:
         self._look = look
         self._unstated = sum(not (question.stated or math.isnan(question.worse)) for question in questions)
         self._lost = {q.scope.name: q for q in questions if q.metric == "lost_reuse" and q.bound is None}
+        self._lost_warm: dict[str, Question] = {}
         self._noises: dict[Group, Noise] = {}
         self._evidences: dict[int, Evidence] = {}
 
@@ -135,7 +136,9 @@ class _Judge:
         explained = question.metric in ("lost_reuse", "token_hit_rate", "cost_per_success_usd")
         if not explained or question.bound is not None or lost is None or not lost.over:
             return False
-        return self._evidence(lost).own.collapsed(lost.allowed)
+        # A prefix that conversations no longer share loses nothing in a cold trial.
+        warm = self._lost_warm.setdefault(lost.scope.name, dataclasses.replace(lost, state="warm"))
+        return any(q.over and self._evidence(q).own.collapsed(q.allowed) for q in (lost, warm))
 
     def _only_shrank(self, evidence: Evidence, unseen: float) -> bool:
         rise, error = evidence.question.unread_rise() + unseen, evidence.unread_error
@@ -179,6 +182,9 @@ class _Judge:
         if question.bound is not None or check.old is None or math.isinf(error):
             return check
         margin = student_reach(0.025, freedom) * error
+        if question.metric == "success_rate":
+            # Pairs that all agree show no spread, yet allow any rate of disagreement that they could miss.
+            margin = max(margin, 1 - 0.05 ** (1 / (freedom + 1)))
         low, high, smallest = (
             as_change(check.metric, check.limit, check.old, worse)
             for worse in (question.worse - margin, question.worse + margin, self._detectable(evidence))
@@ -196,7 +202,10 @@ class _Judge:
             return math.inf
         error = min([evidence.error, *(shift.error for shift in evidence.steadier)])
         spare = student_reach(1 - POWER, freedom)
-        return max(question.allowed + spare * evidence.error, (student_reach(alpha, freedom) + spare) * error)
+        # A success is lost whole, and it takes so many lost ones to stand out.
+        least = min(1.0, -math.log2(alpha) / (freedom + 1)) if question.metric == "success_rate" else 0.0
+        standing_out = (student_reach(alpha, freedom) + spare) * error
+        return max(question.allowed + spare * evidence.error, standing_out, least)
 
     def error_for_excuse(self, question: Question, check: Check) -> float:
         if check.outcome == "pass" or check.note == HIDDEN:

@@ -215,7 +215,7 @@ def _alternatives(report: Report) -> list[Item]:
     about = report.about.get("new")
     if not about or not about.alternatives:
         return []
-    meaning = "Simulated: the new version's requests, run through the cache model with one thing changed."
+    meaning = "Simulated: the new version's warm trials with one thing changed. Costs are per task."
     return [alternatives_table(about.alternatives), meaning]
 
 

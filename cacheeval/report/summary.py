@@ -155,7 +155,7 @@ def _money(report: Report) -> Iterator[tuple[str, Text]]:
             f"{numbers.usd(new.usd_per_month)} a month, from {numbers.usd(old.usd_per_month)}.",
         )
     if new and uncached and new.cost_usd and uncached.cost_usd and new.cost_usd > uncached.cost_usd * 1.001:
-        costs = f"{numbers.usd(new.cost_usd)}, and would cost {numbers.usd(uncached.cost_usd)}"
+        costs = f"{numbers.usd(new.cost_usd)} a task, and would cost {numbers.usd(uncached.cost_usd)}"
         cached = [way for (side, kind), way in priced.items() if side == "new" and kind != "no cache"]
         curable = any(way.cost_usd is not None and way.cost_usd < uncached.cost_usd for way in cached)
         subject = "Caching does not pay as it stands" if curable else "Caching does not pay"

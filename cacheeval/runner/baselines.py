@@ -1,5 +1,6 @@
 """Finding a suite's baseline, and making one from a run."""
 
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -37,7 +38,8 @@ def rerunnable(baseline: Baseline, suite: Suite, new: Version) -> Version | None
     version = suite.versions.get(baseline.version, new)
     if baseline.commit is None or not version.root or "{root}" not in baseline.command:
         return None
-    return replace(version, name=f"git:{baseline.commit[:12]}", command=baseline.command, ref=baseline.commit)
+    command = re.sub(r"(?<![\w./}-])~(?=/)", lambda _: str(Path.home()), baseline.command)
+    return replace(version, name=f"git:{baseline.commit[:12]}", command=command, ref=baseline.commit)
 
 
 def baseline_of(evidence: Evidence) -> Baseline:

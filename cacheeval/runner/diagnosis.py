@@ -8,8 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cacheeval import diagnose
+from cacheeval.core.exchange import Call
 from cacheeval.core.figures import Side
 from cacheeval.core.findings import Alternative, AssemblyDiff, Break, Finding
+from cacheeval.core.usage import Usage
+from cacheeval.diagnose.loss import reread_saving
 from cacheeval.runner.checkout import changed_lines
 from cacheeval.runner.evidence import Evidence, Sample
 from cacheeval.runner.judge import Judge
@@ -68,7 +71,10 @@ def assembly_diff(judge: Judge) -> AssemblyDiff | None:
     parts = diagnose.assembly(new)
     changes = diagnose.diff_parts(judge.baseline.prefix, parts)
     # Without the old text, the most that a deploy could have to write again is all that can be said.
-    return AssemblyDiff(changes, sum(part.tokens for part in parts) if changes else 0, None)
+    tokens, family = sum(part.tokens for part in parts) if changes else 0, evidence.rules.find(new.model)
+    written = Usage(tokens, writes={family.ttls[0]: tokens} if family and family.uses_markers else {})
+    call = Call(new.dialect, new.model, evidence.provider)
+    return AssemblyDiff(changes, tokens, reread_saving(evidence.prices, call, written, tokens))
 
 
 def what_ifs(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Alternative, ...]:

@@ -117,8 +117,9 @@ def _versions(
 
 
 def _pair_counts(options: Options, tasks: int, for_baseline: bool) -> tuple[int, int]:
-    # A simulated baseline runs each task twice, to see whether the agent is random.
-    usual, most = _PAID_PAIRS.get(options.mode, (tasks * (1 + for_baseline), tasks * _SIMULATED_LOOKS))
+    usual, most = _PAID_PAIRS.get(options.mode, (tasks, tasks * _SIMULATED_LOOKS))
+    if for_baseline:  # It takes repeats to show the spread, and no later run can make up for too few.
+        usual = 2 * tasks if options.mode == "simulate" else most // 2
     first = options.pairs or min(max(usual, tasks), options.max_pairs or max(usual, tasks))
     return first, first if for_baseline else options.max_pairs or max(most, first)
 

@@ -58,7 +58,7 @@ def _limits(found: Mapping[str, Node], above: Mapping[Metric, Limit]) -> dict[Me
 
 def _limit(metric: Metric, node: Node, limit: Limit) -> Limit:
     if isinstance(node.value, str):
-        return Limit() if _is_off(node) else _with_change(metric, node, limit)
+        return _with_change(metric, node, Limit()) if _is_off(node) else _with_change(metric, node, limit)
     found = node.fields(("change", "min", "max"))
     if "change" in found:
         limit = _with_change(metric, found["change"], limit)
@@ -73,7 +73,7 @@ def _limit(metric: Metric, node: Node, limit: Limit) -> Limit:
 
 def _with_change(metric: Metric, node: Node, limit: Limit) -> Limit:
     if _is_off(node):
-        return replace(limit, change=None, relative=False)
+        return replace(limit, change=None, relative=metric not in _RATES)
     if node.text().strip() == "0":
         return replace(limit, change=0.0)
     if metric in _RATES:

@@ -67,7 +67,7 @@ def test_a_version_that_never_reads_is_blocked(project):
 
 def test_a_version_that_reads_only_because_old_wrote_is_blocked(project):
     with Provider() as provider:
-        result = project.paid(provider, "replay", "--new", "unmarked-system", pairs=12)
+        result = project.paid(provider, "replay", "--new", "unmarked-system", pairs=8)
     assert result.figures("new", "warm")["token_hit_rate"] == result.figures("old", "warm")["token_hit_rate"]
     assert (result.status, result.check("lost_reuse")["outcome"]) == (1, "regress"), result.output
 
@@ -213,5 +213,5 @@ def test_a_stored_run_is_judged_again_without_running_anything(project):
     with Provider() as provider:
         assert project.paid(provider, "replay", pairs=8).status == 0
     assert project.cacheeval("report", "--threshold", "cost_per_success_usd=1%").status == 1
-    project.configure(thresholds=UNTIMED | {"token_hit_rate": {"min": "99%"}})
+    project.configure(thresholds=UNTIMED | {"cost_per_success_usd": "2%"})
     assert project.cacheeval("report").status == 1

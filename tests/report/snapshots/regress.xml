@@ -5,7 +5,7 @@
       <failure message="Regression: Warm token hit rate fell from 93.7% to 5.0%, and cost per success rose 279%.">Regression: Warm token hit rate fell from 93.7% to 5.0%, and cost per success rose 279%.
 Simulated: scripted replies and a model of the provider's cache. Compares candidate at 9a8b7c6 with main at 1f2e3d4, on 3 tasks of ci-repair.
 At your volume: $3,537 a month, from $932.61.
-Caching does not pay as it stands: the new version's requests cost $2.12, and would cost $1.78 with no cache.
+Caching does not pay as it stands: the new version's requests cost $2.12 a task, and would cost $1.78 with no cache.
 At deploy: 1 change to the stable prefix; 19,000 tokens are cached again once, for $0.0656.
 
 dynamic-value (new) at agent/prompt.py:41: system[0], character 13
