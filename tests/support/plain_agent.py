@@ -41,6 +41,7 @@ def ask(messages):
     body = {
         "model": os.environ.get("MODEL", "claude-sonnet-4-6"),
         "max_tokens": 500,
+        "metadata": {"user_id": os.environ.get("LABEL", "someone")},
         "tools": [SHELL],
         "system": system(),
         "messages": [*earlier, marked],
