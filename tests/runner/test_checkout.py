@@ -7,6 +7,7 @@ from support.cells import commit, git, version_in, write_files
 
 from cacheeval.core.errors import InputError
 from cacheeval.runner.checkout import changed_lines, prepare
+from cacheeval.suite.model import Version
 
 
 @pytest.fixture
