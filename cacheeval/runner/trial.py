@@ -24,6 +24,8 @@ from cacheeval.runner.cell import Cell, Exit
 from cacheeval.store.runs import StoredRun
 from cacheeval.suite.model import Limits
 
+_NEXT_SECOND_S = 1.0
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -85,7 +87,7 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
         for first_step, turn in turns:
             if first_step and plan.mode == "simulate":
                 # A clock read once per process must not show the same second again.
-                await asyncio.sleep(1 - exits[-1].seconds)
+                await asyncio.sleep(_NEXT_SECOND_S - exits[-1].seconds)
             if turn.next_day:
                 env["TZ"] = _zone_on_another_day()
             gateway.next_process()
