@@ -50,7 +50,19 @@ class Layout(Struct, frozen=True):
         ]
 
 
+_latest: Layout | None = None
+
+
 def lay_out(prompt: Prompt, family: Family) -> Layout:
+    """The diagnosis and the prediction of a call each ask for this, so the last one is kept."""
+    global _latest
+    layout = _latest
+    if layout is None or layout.prompt is not prompt or layout.family is not family:
+        layout = _latest = _lay_out(prompt, family)
+    return layout
+
+
+def _lay_out(prompt: Prompt, family: Family) -> Layout:
     blocks = rendered(prompt, family)
     cacheable = len(blocks)
     while family.instructions_last and cacheable and is_instructions(blocks[cacheable - 1]):
@@ -69,6 +81,8 @@ def rendered(prompt: Prompt, family: Family) -> tuple[Block, ...]:
     tools = [block for block in head if block.section == "tools"]
     system = [block for block in head if block.section == "system"]
     last: list[Block] = []
+    if family.style == "markers" and (web := [block for block in tools if _is_web_tool(block)]):
+        tools = [block for block in tools if not _is_web_tool(block)] + web
     if family.skips_billing_header and system and _is_billing_header(system[0]):
         del system[0]
     if family.instructions_last:
@@ -110,7 +124,9 @@ def _contexts(prompt: Prompt, family: Family) -> dict[Section, Context]:
     model, key = plain_name(prompt.model), prompt.cache_key if family.keyed else None
     settings = sorted(rendered_settings(prompt, family).items())
     # Not among the rendered settings: no agent can avoid this one, so it is no cause of lost reuse.
-    if "images" in family.invalidates and any(b.kind == "media" and "image" in b.text for b in prompt.blocks):
+    if "images" in family.invalidates and [
+        b for b in prompt.blocks if b.kind == "media" and "image" in b.text
+    ]:
         settings.append(("images", ("true", family.invalidates["images"])))
     if not settings:
         return dict.fromkeys(SECTIONS, Context(model, key, ()))
@@ -122,6 +138,11 @@ def _contexts(prompt: Prompt, family: Family) -> dict[Section, Context]:
         )
         for rank, section in enumerate(SECTIONS)
     }
+
+
+def _is_web_tool(block: Block) -> bool:
+    """Claude renders these after the other tools, so toggling one keeps an entry that ends on those."""
+    return block.name in ("web_search", "web_fetch") and f'"type":"{block.name}_' in block.text
 
 
 def _is_billing_header(block: Block) -> bool:

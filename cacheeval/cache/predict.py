@@ -41,7 +41,7 @@ class Predictor:
         prompt = call.prompt
         if prompt is None or (prompt.partial and not prompt.cache_object):
             return None
-        if (family := self._rules.find(prompt.model) or self._rules.find(call.model)) is None:
+        if (family := self._rules.find(prompt.model, prompt.host) or self._rules.find(call.model)) is None:
             return None
         estimated = lay_out(prompt, family)
         addresses, usage = estimated.addresses(), call.usage
@@ -126,8 +126,9 @@ def _filled(known: list[int | None], guess: list[int]) -> list[int]:
     sizes, end = [size or 0 for size in known], len(known) - 1
     for start in range(end - 1, -1, -1):
         if (size := known[start]) is not None and size <= sizes[end]:
-            scale = (sizes[end] - size) / max(1, guess[end] - guess[start])
-            sizes[start + 1 : end] = _scaled(guess[start:end], size, scale)
+            if end - start > 1:
+                scale = (sizes[end] - size) / max(1, guess[end] - guess[start])
+                sizes[start + 1 : end] = _scaled(guess[start:end], size, scale)
             end = start
     return sizes
 

@@ -1,5 +1,6 @@
 """`cacheeval audit`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -46,12 +47,15 @@ def audit(
     jobs: Annotated[
         int | None, typer.Option("--jobs", "-j", min=1, max=256, metavar="N", help="Processes to use.")
     ] = None,
+    cluster: shared.Cluster = None,
     out: Annotated[Path | None, _option("DIR", "Where a comparison's reports go. Default: reports/.")] = None,
     formats: shared.Formats = None,
     show_text: shared.ShowText = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show more rows and findings.")] = False,
 ) -> None:
     """Show how the cache did on real traffic, from agents' logs and recordings, or compare two sets."""
+    # An audit makes many objects and hardly a cycle, so frequent collections would find nothing.
+    gc.set_threshold(200_000, 20, 20)
     from msgspec.structs import replace
 
     from cacheeval.traffic.audit_gather import gather
@@ -81,7 +85,15 @@ def audit(
         raise InputError("--out and --format are for a comparison; save one audit with --json")
     if not (paths or old):
         options = replace(options, paths=_offer_usual_places())
-    scan = gather(options, settings, calls=calls, jobs=jobs)
+    if cluster is None:
+        scan = gather(options, settings, calls=calls, jobs=jobs)
+    else:
+        from cacheeval.runner.cluster import executor
+
+        # Workers have another working directory.
+        whole = {name: [p.absolute() for p in getattr(options, name)] for name in ("paths", "old", "new")}
+        with executor(cluster) as workers:
+            scan = gather(replace(options, **whole), settings, calls=calls, executor=workers)
     if options.compares:
         import shlex
 

@@ -51,7 +51,7 @@ class UsageWatcher:
             found = self._explain(call, usage, last)
         last.model, last.at, last.total = call.model, call.at, total
         if written:
-            last.cached, last.ttl = read + written, min(ttl for ttl in writes if writes[ttl])
+            last.cached, last.ttl = read + written, min(filter(writes.get, writes))
         else:
             family = self._rules.find(call.model)
             automatic = family and family.style in ("prefix", "units") and total >= family.minimum

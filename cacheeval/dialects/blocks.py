@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Sequence
+from operator import eq
 from typing import Any
 
 from msgspec import Raw
@@ -25,7 +26,11 @@ Parser = Callable[["Blocks", Any, str], None]
 
 def seconds(ttl: Any, default: int) -> int:
     """A lifetime spelt `5m`, `1h` or `3600s`."""
-    return default if ttl is None else round(float(ttl[:-1]) * _UNITS[ttl[-1]])
+    if ttl is None:
+        return default
+    if not 0 <= (lifetime := float(ttl[:-1]) * _UNITS[ttl[-1]]) < 2**32:
+        raise ValueError("expected a lifetime")
+    return round(lifetime)
 
 
 def control_ttl(control: Any) -> int | None:
@@ -45,6 +50,7 @@ class Blocks:
         self.tools: list[Tool] = []
         self.cites = False
         """Some document turns citations on, which changes the hidden system prompt."""
+        self.openai_markers = False
         self.marks_earlier: int | None = None
         """A marker that came before any block of this entry."""
 
@@ -59,22 +65,30 @@ class Blocks:
 
     def _read(self, parse: Parser, raws: Sequence[Raw | bytes], path: str, *, indexed: bool) -> None:
         context = (parse, path, self.sizes.name, self.breakpoint_ttl)
-        for index, raw in enumerate(raws):
-            text = bytes(raw)
-            key = (context, self.section, index, text)
+        start, texts = (context, self.section), list(map(bytes, raws))
+        entries = _memo.shared_with_latest(path, start, texts)
+        for index in range(len(entries), len(texts)):
+            text, section = texts[index], entries[-1].section if entries else self.section
+            key = (context, section, index, text)
             entry = _memo.recent.get(key)
             if entry is None:
                 entry = _memo.older.get(key)
                 if entry is None:
-                    entry = Blocks(self.sizes, self.breakpoint_ttl, self.section)
+                    entry = Blocks(self.sizes, self.breakpoint_ttl, section)
                     parse(entry, decode_shallow(text), f"{path}[{index}]" if indexed else path)
                 _memo.keep(key, entry, len(text))
+            entries.append(entry)
+        _memo.latest[path] = start, texts, entries
+        for entry in entries:
             if entry.marks_earlier is not None:
                 self.mark(entry.marks_earlier)
             self.blocks += entry.blocks
-            self.tools += entry.tools
-            self.section = entry.section
-            self.cites |= entry.cites
+            if entry.tools or entry.cites or entry.openai_markers:
+                self.tools += entry.tools
+                self.openai_markers |= entry.openai_markers
+                self.cites |= entry.cites
+        if entries:
+            self.section = entries[-1].section
 
     def add(
         self,
@@ -181,6 +195,7 @@ class Blocks:
             self.mark(control_ttl(control))
         elif (point := part.get("prompt_cache_breakpoint")) is not None:
             self.mark(seconds(point.get("ttl"), self.breakpoint_ttl))
+            self.openai_markers = True
 
 
 def _digest(data: bytes) -> str:
@@ -193,7 +208,15 @@ class _Memo:
     def __init__(self) -> None:
         self.recent: dict[object, Blocks] = {}
         self.older: dict[object, Blocks] = {}
+        self.latest: dict[str, tuple[object, list[bytes], list[Blocks]]] = {}
+        """By field: how the last request's was parsed, its items and their entries."""
         self._size = 0
+
+    def shared_with_latest(self, path: str, start: object, texts: list[bytes]) -> list[Blocks]:
+        """A request mostly extends the last, and comparing bytes is several times quicker than hashing."""
+        known_start, known, entries = self.latest.get(path, (None, [], []))
+        same = [*map(eq, texts, known), False].index(False) if known_start == start else 0
+        return entries[:same]
 
     def keep(self, key: object, entry: Blocks, size: int) -> None:
         if self._size > MEMO_BYTES:

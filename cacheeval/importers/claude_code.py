@@ -105,7 +105,9 @@ class ClaudeCode(Reader):
         threads = _Threads(source.path.stem)
         counted, events = self._counted, threads.events
         for number, line in source.records(_Line):
-            thread, message = threads.of(line), line.message
+            thread, message = line.session_id, line.message
+            if not thread or line.is_sidechain or line.stream_parent:
+                thread = threads.of(line)
             if not isinstance(message, _Message) or not (message.usage or line.type == "assistant"):
                 if line.subtype == "compact_boundary" or line.is_compact_summary:
                     self._note_compaction(line, thread, events)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cacheeval.cache.names import plain_name
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.usage import HOUR, Cost, Rates, Usage
+from cacheeval.pricing import compiled
 
 if TYPE_CHECKING:
     from cacheeval.pricing.catalogue import Card, Listing
@@ -26,7 +27,7 @@ class PriceBook:
         self._own = own
         self._one_date = on is not None
         self._noon = datetime.combine(on or datetime.now(UTC).date(), time(12), UTC).timestamp()
-        self._sources: dict[tuple[str, str], Rates | Listing | None] = {}
+        self._sources: dict[tuple[str, str], Rates | Listing | compiled.Schedule | None] = {}
         self._cards: dict[tuple[str, str, str, str, float], Card] = {}
 
     def cost(self, model: str, usage: Usage, *, provider: str = "", at: float | None = None) -> Cost | None:
@@ -45,7 +46,7 @@ class PriceBook:
         return self._rates(model, provider, total, "", "", at)
 
     def context_window(self, model: str) -> int | None:
-        if (listing := _listing(model, "")) and listing.context_window:
+        if (listing := compiled.find(model, "")) and listing.context_window:
             return listing.context_window
         family = RuleBook().find(model)
         return family.context_window if family else None
@@ -81,7 +82,7 @@ class PriceBook:
                 return rates
         return None
 
-    def _find(self, model: str, provider: str) -> "Rates | Listing | None":
+    def _find(self, model: str, provider: str) -> "Rates | Listing | compiled.Schedule | None":
         if len(self._sources) >= _REMEMBERED:
             self._sources.clear()
         names = model.lower(), plain_name(model)
@@ -90,7 +91,7 @@ class PriceBook:
             for glob, rates in self._own.items()
             if glob.lower() in names or any(fnmatchcase(name, glob.lower()) for name in names)
         )
-        source = self._sources[model, provider] = next(own, None) or _listing(model, provider)
+        source = self._sources[model, provider] = next(own, None) or compiled.find(model, provider)
         return source
 
 
@@ -118,9 +119,3 @@ def price(usage: Usage, rates: Rates) -> Cost | None:
         usage.stored_token_hours * (rates.storage or 0.0) / _MILLION,
         usage.output is None or (usage.read is None and rates.read is not None),
     )
-
-
-def _listing(model: str, provider: str) -> "Listing | None":
-    from cacheeval.pricing import catalogue
-
-    return catalogue.find(model, provider)

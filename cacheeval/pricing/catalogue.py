@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from urllib.parse import unquote
 
 import genai_prices
-from genai_prices.types import ModelInfo, ModelPrice, TieredPrices, TimeOfDateConstraint
+from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
 from cacheeval.cache.names import plain_name
+from cacheeval.core.prompt import MAX_MODEL_NAME
 from cacheeval.core.usage import HOUR, Rates
 from cacheeval.pricing import gaps
 
@@ -41,7 +42,7 @@ class Listing:
             when = when.replace(hour=_OFF_PEAK_HOUR)
         prices = self._model.get_prices(when)
         # Bedrock's regional profiles are models of their own, with the surcharge included.
-        factor = gap.regional if regional and self._provider != "aws" else 1.0
+        factor = (gap.regional or 1.0) if regional and self._provider != "aws" else 1.0
         if tier:
             asked = self._model.get_prices(when, dict.fromkeys(("processing", "service_tier", "speed"), tier))
             if asked != prices:
@@ -56,8 +57,28 @@ class Listing:
         starts = sorted({-1, *(step.start for price in tiered for step in price.tiers)}, reverse=True)
         return tuple((start, _rates(prices, start + 1, factor, gap)) for start in starts)
 
+    def cards_by_day(self) -> tuple[tuple[date, Card], ...] | None:
+        """The standard card from each day on, the latest first. None if more than the date decides it."""
+        days = {date.min, *(gap.since for gap in self._gaps)}
+        for price in self._model.prices if isinstance(self._model.prices, list) else ():
+            if isinstance(price.constraint, StartDateConstraint):
+                days.add(price.constraint.start_date)
+            elif price.constraint is not None:
+                return None
+        starts = (datetime.combine(day, time(), UTC) for day in sorted(days, reverse=True))
+        return tuple((start.date(), self.card(start, "", False)) for start in starts)
+
+
+def is_bundled() -> bool:
+    """False once a program has given genai-prices other data."""
+    from genai_prices.data import providers
+
+    return genai_prices.data_snapshot.get_snapshot().providers is providers
+
 
 def find(model: str, provider: str) -> Listing | None:
+    if len(model) > MAX_MODEL_NAME:
+        return None
     for name, provider_id in _spellings(unquote(model).strip().lower(), provider):
         try:
             found = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider_id)

@@ -18,7 +18,7 @@ class Gap(Struct, frozen=True, forbid_unknown_fields=True):
     write: float | None = None
     write_long: float | None = None
     storage: float | None = None
-    regional: float = 1.0
+    regional: float | None = None
     tiers: dict[str, float] = {}
     weekends_off_peak: bool = False
 
@@ -43,7 +43,7 @@ def in_force(entries: list[Gap], day: date) -> Gap:
                 write=gap.write or merged.write,
                 write_long=gap.write_long or merged.write_long,
                 storage=gap.storage or merged.storage,
-                regional=max(gap.regional, merged.regional),
+                regional=gap.regional or merged.regional,
                 tiers=merged.tiers | gap.tiers,
                 weekends_off_peak=gap.weekends_off_peak or merged.weekends_off_peak,
             )
