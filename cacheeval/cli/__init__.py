@@ -1,25 +1,40 @@
 """The command line. Each command imports its machinery only when it runs, so `--help` stays quick."""
 
+import errno
 import os
 import sys
 import traceback
+from contextlib import suppress
+from typing import NoReturn
 
-from cacheeval.core.errors import InputError
+from cacheeval.cli.streams import steady_streams
+from cacheeval.core.errors import InputError, check_utf8
 from cacheeval.core.verdict import BAD_INPUT, EXIT_STATUS
+
+_INTERRUPTED = 130
+_BAD_PATH = (
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ELOOP, errno.ENAMETOOLONG),
+    *(errno.EACCES, errno.EPERM, errno.EROFS),
+)
 
 
 def main() -> None:
     """A crash must never look like a verdict, so only a judged run exits 0, 1 or 3."""
-    from cacheeval.cli.app import app
-
     try:
-        app()
+        steady_streams()
+        _check_names()
+        _run()
     except InputError as error:
         _fail(f"error: {error}", BAD_INPUT)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        _fail(f"error: {place}{error.strerror or error}", EXIT_STATUS["invalid"])
-    except Exception as error:
+        status = BAD_INPUT if place and error.errno in _BAD_PATH else EXIT_STATUS["invalid"]
+        _fail(f"error: {place}{error.strerror or error}", status)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except SystemExit:
+        raise
+    except BaseException as error:
         if os.environ.get("CACHEEVAL_DEBUG"):
             traceback.print_exc()
         # The message could quote a prompt, so only the place is shown.
@@ -29,8 +44,41 @@ def main() -> None:
         _fail(f"cacheeval failed: {type(error).__name__} at {place}. {advice}", EXIT_STATUS["invalid"])
 
 
-def _fail(message: str, status: int) -> None:
+def _check_names() -> None:
+    try:
+        check_utf8(os.getcwd(), "the working folder's path")  # noqa: PTH109
+    except FileNotFoundError:
+        raise InputError("the working folder no longer exists") from None
+    for number, argument in enumerate(sys.argv[1:], 1):
+        check_utf8(argument, f"argument {number}")
+
+
+def _run() -> None:
+    import typer
+
+    from cacheeval.cli.app import app
+
+    try:
+        app()
+    except SystemExit as leaving:
+        # Only `typer.Exit` carries a verdict. Click exits 1 by itself, as for a prompt that gets no answer.
+        cause = leaving.__context__
+        if isinstance(cause, typer.Abort):
+            sys.exit(_INTERRUPTED)
+        if not isinstance(cause, typer.Exit) and leaving.code != BAD_INPUT:
+            raise cause or RuntimeError() from None
+        sys.stdout.flush()
+        raise
+
+
+def _fail(message: str, status: int) -> NoReturn:
     printable = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
-    # Every later line is indented behind a bar, so that CI cannot take one for a workflow command.
-    print(printable.replace("\n", "\n  | "), file=sys.stderr)
+    with suppress(OSError):
+        # Every later line is indented behind a bar, so that CI cannot take one for a workflow command.
+        print(printable.replace("\n", "\n  | "), file=sys.stderr, flush=True)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again on the way out, and exit 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)

@@ -17,3 +17,12 @@ class InputError(Exception):
 
 class UnreadableError(Exception):
     """A request or response that is not what its API specifies. The message quotes no prompt text."""
+
+
+def check_utf8(text: str, what: str) -> str:
+    """For a name from the operating system, which runs and reports store as JSON."""
+    try:
+        text.encode()
+    except UnicodeError:
+        raise InputError(f"{what} is not UTF-8 text: {text[:200]!a}") from None
+    return text
