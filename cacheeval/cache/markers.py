@@ -56,7 +56,9 @@ def invalid_markers(prompt: Prompt, family: Family) -> str | None:
         chat = prompt.dialect == "openai-chat"
         return "Chat Completions offers only the default cache lifetime" if long and chat else None
     if family.style != "markers":
-        return None
+        # A router, which names the vendor before the model, leaves out what the model does not take.
+        refused = family.refuses_markers and prompt.openai_markers and "/" not in prompt.model
+        return "this model takes no `prompt_cache_breakpoint`" if refused else None
     if prompt.auto_marker and prompt.dialect.startswith("bedrock"):
         return "Bedrock does not take a top-level cache marker"
     if (count := len(marked) + bool(prompt.auto_marker)) > family.max_markers:

@@ -39,7 +39,7 @@ class CacheModel:
         What the prompt writes can be read from `ready_at`, when its response starts.
         """
         self._last = None
-        if (family := self.rules.find(prompt.model)) is None:
+        if (family := self.rules.find(prompt.model, prompt.host)) is None:
             return None
         layout = lay_out(prompt, family)
         self._last = outcome = self.look(layout, at)

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote
 
+from cacheeval.core.prompt import MAX_MODEL_NAME
+
 _BEDROCK_PREFIX = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|openai|amazon|google|meta|mistral|qwen|xai)\.")
 _VERSION_SUFFIX = re.compile(r"(?:[-@](?:20\d\d-?\d\d-?\d\d|latest))?(?:(?:-v\d+)?:[\w:]+)?(?:\[\w+\])?$")
 
@@ -11,7 +13,7 @@ _VERSION_SUFFIX = re.compile(r"(?:[-@](?:20\d\d-?\d\d-?\d\d|latest))?(?:(?:-v\d+
 @lru_cache(maxsize=4096)
 def plain_name(model: str) -> str:
     """`us.anthropic.claude-sonnet-4-5-20250929-v1:0` and `anthropic/claude-sonnet-4.5` give the same name."""
-    name = unquote(model).strip().lower().rpartition("/")[2]
+    name = unquote(model[-MAX_MODEL_NAME:]).strip().lower().rpartition("/")[2]
     name = _VERSION_SUFFIX.sub("", _BEDROCK_PREFIX.sub("", name), count=1)
     if name.startswith("claude"):
         return re.sub(r"-v\d+$", "", name.replace(".", "-"))

@@ -62,6 +62,8 @@ class Family(Struct, frozen=True):
     instructions_last: bool = False
     """Responses `instructions` come after the input and are never cached."""
     skips_billing_header: bool = False
+    refuses_markers: bool = False
+    """It has no markers, and answers 400 to OpenAI's."""
     invalidates: dict[str, Section] = {}
     """Settings (with all below them: `thinking` covers `thinking.type`) and the first section they cost."""
     ttl_when: dict[str, int] = {}
@@ -87,6 +89,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str | None = None
     since: date | None = None
     """The first day on which it applies."""
+    host: Literal["vertex"] | None = None
+    """It applies only there."""
     style: Style | None = None
     as_of: date | None = None
     provider: str | None = None
@@ -106,6 +110,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     system_first: bool | None = None
     instructions_last: bool | None = None
     skips_billing_header: bool | None = None
+    refuses_markers: bool | None = None
     invalidates: dict[str, Section] | None = None
     ttl_when: dict[str, Count] | None = None
     context_window: Positive | None = None
@@ -135,34 +140,39 @@ class RuleBook:
         day = on or date.today()
         own = [*extra, *([Rule(match="*", like=host)] if host and host.lower() not in _PROXIES else [])]
         self._rules = [rule for rule in (*own, *shipped_rules()) if not rule.since or rule.since <= day]
-        self._found: dict[str, Family | None] = {}
+        self._host = (host or "").lower()
+        self._found: dict[tuple[str, str], Family | None] = {}
         for index, rule in enumerate(self._rules):
             # A bad rule is reported before anything runs.
             if rule in own and (family := self._resolve(index)).uses_markers and not family.max_markers:
                 raise InputError(f"cache_rules: the rule for {', '.join(rule.globs)} needs `max_markers`")
 
-    def find(self, model: str) -> Family | None:
-        if model not in self._found:
+    def find(self, model: str, host: str = "") -> Family | None:
+        """`host` is where one request went, if that shows."""
+        if (key := (model, host)) not in self._found:
             if len(self._found) >= _REMEMBERED_MODELS:
                 self._found.clear()
-            index = self._matching(model, 0)
-            self._found[model] = None if index is None else self._resolve(index)
-        return self._found[model]
+            index = self._matching(model, 0, host or self._host)
+            self._found[key] = None if index is None else self._resolve(index)
+        return self._found[key]
 
     def require(self, model: str) -> Family:
         if family := self.find(model):
             return family
-        example = msgspec.json.encode(model).decode()
+        example = msgspec.json.encode(model[:200]).decode()
         raise InputError(
             f"no cache rules are known for the model {example}. Say what it behaves like in suite.yaml: "
             f"cache_rules: [{{match: {example}, like: claude-sonnet-5-6}}] "
             "(`like` takes any known model, or llama.cpp, vllm or sglang)"
         )
 
-    def _matching(self, model: str, start: int) -> int | None:
+    def _matching(self, model: str, start: int, host: str = "") -> int | None:
         names = {model.lower(), plain_name(model)}
         for index in range(start, len(self._rules)):
-            if any(fnmatchcase(name, glob.lower()) for glob in self._rules[index].globs for name in names):
+            rule = self._rules[index]
+            if rule.host in (None, host) and any(
+                fnmatchcase(n, g.lower()) for g in rule.globs for n in names
+            ):
                 return index
         return None
 

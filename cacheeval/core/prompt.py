@@ -8,6 +8,9 @@ Json = dict[str, Any]
 Section = Literal["tools", "system", "messages"]
 Kind = Literal["tool", "text", "tool_call", "tool_result", "thinking", "media", "other"]
 
+MAX_MODEL_NAME = 2048
+"""The longest that Bedrock allows for an ARN."""
+
 
 class Block(Struct, frozen=True, gc=False):
     """One unit of a prompt, free of cache markers and of spelling that the provider ignores."""
@@ -95,6 +98,10 @@ class Prompt(Struct, frozen=True):
     response_schema: Json | None = None
     compacts: bool = False
     """It asks the provider to compact the history (`/responses/compact`)."""
+    openai_markers: bool = False
+    """Some marker is spelt `prompt_cache_breakpoint`."""
+    host: str = ""
+    """`vertex` where the path shows that, since some cache rules differ there."""
 
     @property
     def tokens(self) -> int:

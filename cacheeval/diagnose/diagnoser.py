@@ -25,7 +25,11 @@ class Diagnoser:
     def observe(self, call: Call) -> Reuse:
         """`call.usage` is None in `simulate`. A failed call has no prediction and writes nothing."""
         prompt = call.prompt
-        if prompt is None or prompt.partial or (family := self._rules.find(prompt.model)) is None:
+        if (
+            prompt is None
+            or prompt.partial
+            or (family := self._rules.find(prompt.model, prompt.host)) is None
+        ):
             found = self._usage.observe(call)
             return _UNMODELLED if found is None else Reuse(None, None, (found,))
         if self._requests is None:

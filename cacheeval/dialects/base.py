@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Literal
 import msgspec
 from msgspec import Struct
 
+from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Fault, Reply
-from cacheeval.core.prompt import Json, Prompt
+from cacheeval.core.prompt import MAX_MODEL_NAME, Json, Prompt
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.held import Held
 from cacheeval.dialects.streams import Stream, read_stream
@@ -92,7 +93,10 @@ class Dialect(ABC):
 
     def read_prompt(self, url: str, headers: Mapping[str, str], body: bytes, held: Held) -> Prompt:
         with REQUEST:
-            return self.prompt(url, headers, self.parse(body), held)
+            prompt = self.prompt(url, headers, self.parse(body), held)
+        if len(prompt.model) > MAX_MODEL_NAME:
+            raise UnreadableError(f"the model's name is longer than {MAX_MODEL_NAME:,} characters")
+        return prompt
 
     def remember(self, url: str, request_body: bytes, response_body: bytes, held: Held) -> None:
         """Keep what the provider would keep of a successful exchange."""

@@ -46,7 +46,10 @@ def _fault(status: int, codes: str, message: str, headers: Mapping[str, str]) ->
     if status in (400, 429) and "retry-after" not in headers and _FINAL_MESSAGE.search(message[:200]):
         return "credentials"
     if status == 429:
-        return "credentials" if headers.get("x-should-retry") == "false" else "rate_limit"
+        # The Claude API, known by its request ids, says when to retry unless a spending cap is reached.
+        capped = headers.get("request-id", "").startswith("req_") and "retry-after" not in headers
+        retry = headers.get("x-should-retry", "false" if capped else "true")
+        return "credentials" if retry == "false" else "rate_limit"
     if status == 200:
         return (
             "rate_limit"

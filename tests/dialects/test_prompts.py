@@ -170,7 +170,7 @@ def test_an_image_is_a_digest_whatever_its_size():
 def test_stated_defaults_equal_omitted_ones():
     stated = {
         "tool_choice": {"type": "auto", "disable_parallel_tool_use": False},
-        "output_config": {"effort": "high"},
+        "output_config": {"effort": "medium"},
     }
     assert prompt_of("anthropic", **stated).settings == {}
     assert prompt_of("anthropic", output_config={"effort": "low"}).settings == {

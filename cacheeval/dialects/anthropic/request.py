@@ -1,5 +1,6 @@
 """Messages requests: reading them as blocks, and editing them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -64,9 +65,10 @@ _SETTINGS = (
 _DEFAULTS = {
     "tool_choice": {"type": "auto"},
     "thinking": {"type": "disabled"},
-    "output_config.effort": "high",
     "speed": "standard",
 }
+_MEDIUM_EFFORT = re.compile(r"(opus-5[-.][56]|sonnet-5[-.]6|haiku-5[-.]5)(?!\d)")
+"""The models whose default effort is not `high`."""
 _BILLING_LINE = "x-anthropic-billing-header:"
 _THINKING = ("thinking", "redacted_thinking")
 _TEXT = {"type": "text"}
@@ -96,7 +98,7 @@ def read(
         model,
         tuple(out.blocks),
         tuple(out.tools),
-        read_settings(request | {"citations": out.cites or None}),
+        read_settings(request | {"citations": out.cites or None}, model),
         auto_marker=control_ttl(request.get("cache_control")),
         cache_key=affinity_key(headers),
         partial=thread.partial,
@@ -108,12 +110,11 @@ def read(
     )
 
 
-def read_settings(request: Json) -> dict[str, str]:
+def read_settings(request: Json, model: str) -> dict[str, str]:
     choice = {key: value for key, value in mapping(request.get("tool_choice")).items() if value is not False}
     servers = [without(server, "authorization_token") for server in listed(request.get("mcp_servers"))]
-    return settings_of(
-        request | {"tool_choice": choice, "mcp_servers": servers or None}, _SETTINGS, _DEFAULTS
-    )
+    defaults = _DEFAULTS | {"output_config.effort": "medium" if _MEDIUM_EFFORT.search(model) else "high"}
+    return settings_of(request | {"tool_choice": choice, "mcp_servers": servers or None}, _SETTINGS, defaults)
 
 
 def _tools(out: Blocks, tools: Any, path: str) -> None:
@@ -150,6 +151,8 @@ def _content(out: Blocks, role: str, content: Any, path: str) -> None:
 def _part(out: Blocks, role: str, part: Json, path: str) -> None:
     out.cites |= dig(part, "citations", "enabled") is True
     match part.get("type"):
+        case "text" if part["text"] == "" and part.get("cache_control"):  # kept, as the API refuses it
+            out.add("text", role, path, "")
         case "text":
             out.text(role, path, part["text"])
         case "tool_use":
@@ -175,6 +178,7 @@ def _result(out: Blocks, result: Json, path: str) -> None:
     texts, media = [], []
     for index, part in enumerate(parts):
         kind = part.get("type")
+        out.cites |= dig(part, "citations", "enabled") is True
         if kind == "text":
             texts.append(part["text"])
         elif kind in ("image", "document") and dig(part, "source", "type") not in ("text", "content"):

@@ -99,7 +99,7 @@ class Converse(Dialect):
             model,
             tuple(out.blocks),
             tuple(out.tools),
-            read_settings(stated),
+            read_settings(stated | {"citations": out.cites or None}, model),
             stream=is_streamed(url),
             max_output=count(dig(request, "inferenceConfig", "maxTokens")),
             thinking=dig(stated, "thinking", "type") not in (None, "disabled"),
@@ -216,6 +216,7 @@ def _message(out: Blocks, message: Json, path: str) -> None:
 def _content(out: Blocks, role: str, content: Any, path: str) -> None:
     for index, part in enumerate(listed(content)):
         place = f"{path}[{index}]"
+        out.cites |= any(dig(part, kind, "citations", "enabled") for kind in ("document", "searchResult"))
         if "text" in part:
             out.text(role, place, part["text"])
         elif call := part.get("toolUse"):

@@ -114,6 +114,7 @@ class GenerateContent(Dialect):
             thinking=bool(thinking.get("includeThoughts")),
             tools_allowed=string(calling.get("mode")).upper() != "NONE",
             response_schema=mapping(common.json_schema(schema)) or None,
+            host="vertex" if "/publishers/google/" in url else "",
         )
 
     def is_stored(self, url: str, request: Json) -> bool:

@@ -80,6 +80,7 @@ def finish_prompt(
         cache_key=request.get("prompt_cache_key") or request.get("session_id") or affinity_key(headers),
         stream=bool(request.get("stream")),
         tools_allowed=request.get("tool_choice") != "none",
+        openai_markers=out.openai_markers,
     )
 
 
