@@ -23,7 +23,7 @@ def comment(
     from cacheeval.report.comment import ForbiddenError, GitHub
     from cacheeval.report.github import command
 
-    if not re.fullmatch(r"\w+([ .-]\w+)*", name) or len(name) > 100:
+    if len(name) > 100 or not re.fullmatch(r"\w+([ .-]\w+)*", name):
         raise InputError("--name takes up to 100 letters and digits, with single spaces, dots or hyphens")
     text = _markdown(report)
     github = GitHub(os.environ)
@@ -42,18 +42,14 @@ def comment(
 
 
 def _markdown(report: Path) -> str:
+    from cacheeval.gate.files import read_text
     from cacheeval.report import json, markdown
 
     if report.suffix.lower() == ".json":
         return markdown.render(json.read(report))
     if os.environ.get("GITHUB_EVENT_NAME") == "workflow_run":
         raise InputError("a fork may have written this Markdown; give report.json, which is escaped", report)
-    try:
-        text = report.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(error.strerror or str(error), report) from None
-    except UnicodeError:
-        raise InputError("not UTF-8 text", report) from None
+    text = read_text(report, json.MAX_BYTES).replace("\r\n", "\n")
     if not text.strip():
         raise InputError("the report is empty", report)
     return text

@@ -11,7 +11,8 @@ import msgspec
 from cacheeval.core.errors import InputError
 
 FORMAT = 1
-MAX_BYTES = 16_000_000
+MAX_BYTES = 16 << 20
+_LONGEST_TRACED = 300_000  # Finding a line takes seconds beyond this.
 
 T = TypeVar("T")
 
@@ -20,15 +21,21 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def read_json(path: Path, shape: type[T]) -> T:
+def read_text(path: Path, limit: int) -> str:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"larger than the limit of {MAX_BYTES // 1_000_000} MB", path)
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise InputError(f"larger than the limit of {limit >> 20} MB", path)
+        return data.decode("utf-8-sig")
     except OSError as error:
         raise InputError(error.strerror or "cannot be read", path) from None
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text", path, 1) from None
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    text = read_text(path, MAX_BYTES)
     try:
         if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
             cause = f"format {found} is not the one that this cacheeval reads ({FORMAT})"
@@ -47,8 +54,10 @@ def read_json(path: Path, shape: type[T]) -> T:
         raise InputError("nested too deeply", path, 1) from None
 
 
-def _line_of(text: str, place: str) -> int:
+def _line_of(text: str, place: str) -> int | None:
     """The line of a place such as `$.accepted[2].metric`, or of as much of it as can be followed."""
+    if len(text) > _LONGEST_TRACED:
+        return None
     import yaml  # It reads JSON too, and keeps positions.
 
     try:

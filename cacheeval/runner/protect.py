@@ -1,5 +1,6 @@
 """Puts a task's tests back before its check, so that editing them cannot fake a success."""
 
+import errno
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,8 @@ _WRITING_TOOL = re.compile(r"edit|write|replace|patch|create|insert|delete|move"
 
 def restore_protected(task: Task, workspace: Path) -> None:
     """Nothing is running in the workspace by now, so what is checked for links stays checked."""
+    if workspace.is_symlink():  # An unconfined agent can leave one, and what it names is not ours to clear.
+        raise NotADirectoryError(errno.ENOTDIR, "the workspace was replaced by a link")
     repo = Path(task.repo) if task.repo else None
     originals = dict(repository_entries(repo)) if repo else {}
     protected = _protection(task, [name for name, entry in originals.items() if not entry.is_dir()])
@@ -69,11 +72,15 @@ def matches(name: str, glob: str) -> bool:
 
 
 def _match(parts: list[str], pattern: list[str]) -> bool:
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_match(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
-    return bool(parts) and fnmatchcase(parts[0], pattern[0]) and _match(parts[1:], pattern[1:])
+    reached = [0]  # how many parts the pattern so far can have matched
+    for piece in pattern:
+        if piece == "**":
+            reached = list(range(reached[0], len(parts)))
+        else:
+            reached = [at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], piece)]
+        if not reached:
+            return False
+    return True
 
 
 def _words(text: str) -> set[str]:

@@ -17,6 +17,7 @@ from cacheeval.runner.single import Single, dialling_fix, failure_lines
 from cacheeval.runner.spelling import spell
 from cacheeval.suite.load import load_task
 from cacheeval.suite.model import Suite, Version
+from cacheeval.suite.tasks import checked_repo
 from cacheeval.suite.transcribe import transcribe, user_words
 from cacheeval.suite.write import write_task
 
@@ -44,7 +45,7 @@ def task_so_far(suite: Suite, name: str, prompt: str | None) -> Task:
     folder = Path(suite.folder, "tasks", checked_name(name, "--task"))
     if file := _task_file(folder):
         return load_task(file, prompt=prompt)
-    return Task(name, prompt or "", repo=str(folder / "repo") if (folder / "repo").is_dir() else None)
+    return Task(name, prompt or "", repo=checked_repo(folder / "repo", folder))
 
 
 def record(suite: Suite, version: Version, task: Task, later: Sequence[str], cwd: Path) -> Recorded:

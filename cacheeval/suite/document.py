@@ -213,7 +213,7 @@ class _Composer:
             node = self.node(next(self.events), depth, f"`{name[:60]}`", key.line)
             if name == "<<" and key.plain:
                 for item in node.items():
-                    merged = item.entries() | merged
+                    merged |= {key: value for key, value in item.entries().items() if key not in merged}
             elif name in entries:
                 raise key.error(f"repeated key {shown(name)} (first on line {entries[name].key_line})")
             else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cacheeval.cache.rules import Rule, RuleBook
-from cacheeval.core.errors import InputError
+from cacheeval.core.errors import InputError, check_utf8
 from cacheeval.core.thresholds import Thresholds
 from cacheeval.core.transcript import Task
 from cacheeval.core.usage import Rates
@@ -76,6 +76,7 @@ def load_rules(path: Path) -> tuple[Rule, ...]:
 
 
 def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
+    check_utf8(str(folder), "the suite's path")
     found = _settings(folder)
     tasks, env = _gather(folder, found, cwd, with_tasks, ())
     if with_tasks and not tasks:

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from cacheeval.core.errors import InputError, check_utf8
 from cacheeval.core.transcript import (
     Action,
     Change,
@@ -58,15 +59,24 @@ def load_task(file: Path, *, prompt: str | None = None) -> Task:
     repo = _borrowed_repo(found["repo_from"], file.parent) if "repo_from" in found else file.parent / "repo"
     scenarios = found["scenarios"].items() if "scenarios" in found else []
     return Task(
-        name=file.parent.name,
+        name=check_utf8(file.parent.name, "a task's name"),
         prompt=prompt or values.os_text(found["prompt"]),
         type=found["type"].text() if "type" in found else "task",
         check=values.os_text(found["check"]) if "check" in found else None,
         steps=_transcript(found.get("steps"), top=True),
-        repo=str(repo) if repo.is_dir() else None,
+        repo=checked_repo(repo, file.parent),
         protect=tuple(map(_glob, found["protect"].items())) if "protect" in found else None,
         scenarios=tuple(values.choice(item, get_args(Scenario)) for item in scenarios),
     )
+
+
+def checked_repo(repo: Path, task_folder: Path) -> str | None:
+    """A suite may come from a pull request, so a link must not bring other files into a workspace."""
+    if not repo.is_dir():
+        return None
+    if task_folder.resolve().parent not in repo.resolve().parents:
+        raise InputError("this link leads out of tasks/; copy the repository in", repo)
+    return str(repo)
 
 
 def _glob(node: Node) -> str:
