@@ -1,6 +1,5 @@
 """Finds the earlier request that a call could best have reused, and what of it the call still carries."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Literal
@@ -10,8 +9,8 @@ from msgspec import Struct
 from cacheeval.cache.entries import Outcome
 from cacheeval.cache.layout import Layout, keeps_thinking
 from cacheeval.core.exchange import Event
-from cacheeval.core.prompt import Block
 from cacheeval.diagnose.align import Alignment, Difference, align
+from cacheeval.diagnose.events import QUOTE, SUMMARY, asks_for_summary, early_words, is_delegated
 from cacheeval.diagnose.memory import (
     Key,
     Memory,
@@ -29,10 +28,6 @@ _CANDIDATES = 4
 _SAME_AGENT = 2 / 3  # of the tools and system text, shared
 _PLANNED_SHARE = 1 / 3  # of the history, shed at once
 _PLANNED_INTERVAL = 10  # calls
-_ASKS_FOR_SUMMARY = re.compile(r"\b(?:summar(?:y|i[sz]e)|compact|condense)", re.IGNORECASE)
-_ABOUT_ITSELF = re.compile(r"conversation|transcript|session|so far|history|above", re.IGNORECASE)
-_DELEGATES = re.compile(r"task|agent|delegate|fork", re.IGNORECASE)
-_QUOTE = 40  # characters that must reappear for a block to count as quoted
 
 
 class Link(Struct):
@@ -76,13 +71,13 @@ def find_link(memory: Memory, request: Request, layout: Layout, event: Event) ->
     contained = _contained(memory, request, layout)
     if contained and contained.length >= turn.start and _is_resumed(contained, request, turn):
         return _whole(contained, request, event)
-    if not event and _asks_for_summary(request, turn):
+    if not event and asks_for_summary(request, turn):
         event = "compaction"
     links = [_continuation(other, request, layout, event) for other in _candidates(memory, request, turn)]
     if contained and contained.is_latest and turn:
         links.insert(0, _whole(contained, request, event))
     if best := max(filter(None, links), key=_merit, default=None):
-        best.event = event or ("fork" if _is_delegated(request, turn) else "")
+        best.event = event or ("fork" if is_delegated(request, turn) else "")
         if not keeps_thinking(layout.prompt, layout.family):
             _allow_for_discarded_thinking(best, request)
         return _after_reset(best, request)
@@ -118,7 +113,7 @@ def _is_resumed(earlier: Request, request: Request, turn: range) -> bool:
 def _whole(earlier: Request, request: Request, event: Event) -> Link:
     if not event and earlier.context != request.context:
         turn = last_turn(request, request.length)
-        event = "compaction" if _asks_for_summary(request, turn) else ""
+        event = "compaction" if asks_for_summary(request, turn) else ""
     return Link(earlier, "history", request.sizes[earlier.length], earlier.length, event=event)
 
 
@@ -182,10 +177,10 @@ def _follows(earlier: Request, request: Request, history: Alignment, reply: rang
 def _repeats(earlier: Request, request: Request, history: Alignment, event: Event) -> bool:
     """Whether it carries the earlier request without a reply to it, as a fork or a summary request may."""
     was = last_turn(earlier, earlier.length)
-    in_tail = [found for found in history.differences if found.old_index + len(found.old) > was.stop]
-    if len(in_tail) == 1 and (last := in_tail[0]).edited and last.old_index == earlier.length - 1:
-        grown = last.new[0].text.startswith(last.old[0].text)
-        if grown and last.old[0].tokens >= SUBSTANTIAL:
+    if len(history.differences) == 1 and (last := history.differences[0]).edited:
+        old, new = last.old[0], last.new[0]
+        grown = len(new.text) > len(old.text) and new.text.startswith(old.text)
+        if grown and last.old_index == earlier.length - 1 and old.tokens >= SUBSTANTIAL:
             return True
     if not any(at in was for at in history.pairs.values()):
         return False
@@ -201,7 +196,7 @@ def _holds_reply(earlier: Request, request: Request, turn: range) -> Literal["id
     ids = [call.id for call in reply.calls if len(call.id) >= 12]
     if any(block.call_id.endswith(call_id) for call_id in ids[:1] for block in blocks):
         return "id"
-    said, names = reply.text.strip()[:_QUOTE], {call.name for call in reply.calls}
+    said, names = reply.text.strip()[:QUOTE], {call.name for call in reply.calls}
     return "likeness" if any(block.name in names or (said and said in block.text) for block in blocks) else ""
 
 
@@ -246,7 +241,7 @@ def _after_reset(link: Link, request: Request) -> Link:
         if lost > 0:
             shed, turns = shed + lost, turns + (count or sum(block.role == "assistant" for block in old))
         replaced = not found.edited and any(block.role == "assistant" for block in old)
-        summary |= replaced and any(_ASKS_FOR_SUMMARY.search(block.text[:400]) for block in found.new)
+        summary |= replaced and any(SUMMARY.search(block.text[:400]) for block in found.new)
     history = earlier.sizes[earlier.length] - earlier.sizes[earlier.head]
     batch = turns >= 2 and shed >= history * _PLANNED_SHARE and not link.event
     changed = any(block.section == "messages" for found in link.differences for block in found.old)
@@ -312,7 +307,7 @@ def _quoted(memory: Memory, request: Request) -> Link | None:
     for earlier in reversed(memory.recent):
         history = earlier.blocks[earlier.head : earlier.length]
         sample = [block for block in history if block.kind in ("text", "tool_result")][-12:]
-        quoted = [block for block in sample if (quote := _quote(block)) and quote in text]
+        quoted = [block for block in sample if (quote := early_words(block)) and quote in text]
         if any(block.role != "user" or block.kind != "text" for block in quoted) and (
             2 * sum(block.tokens for block in quoted) >= sum(block.tokens for block in sample)
         ):
@@ -320,30 +315,3 @@ def _quoted(memory: Memory, request: Request) -> Link | None:
             tokens += _align_heads(earlier, request).tokens
             return Link(earlier, "quoted", min(tokens, request.total), request.length, event="compaction")
     return None
-
-
-def _quote(block: Block) -> str:
-    """Early words of a block that no way of quoting would escape or cut."""
-    return max(re.findall(r"[A-Za-z0-9 _.,:=-]{12,}", block.text[:400]), key=len, default="").strip()[:_QUOTE]
-
-
-def _newest_text(request: Request, turn: range) -> str:
-    last = request.blocks[-1] if request.length > max(turn.stop, request.head) else None
-    return last.text if last and last.kind == "text" else ""
-
-
-def _asks_for_summary(request: Request, turn: range) -> bool:
-    text = _newest_text(request, turn)
-    if not text:
-        return False
-    system = (block.text for block in request.blocks[: request.head] if block.section == "system")
-    places = [text[:400], text[-400:], *([] if turn else (text[:400] for text in system))]
-    return any(_ASKS_FOR_SUMMARY.search(place) and _ABOUT_ITSELF.search(place) for place in places)
-
-
-def _is_delegated(request: Request, turn: range) -> bool:
-    """Whether its newest text is the task that the last reply handed to a sub-agent."""
-    task = request.blocks[-1] if _newest_text(request, turn) else None
-    quote = _quote(task) if task else ""
-    calls = (block for block in request.blocks[turn.start : turn.stop] if _DELEGATES.search(block.name))
-    return bool(quote) and any(quote in block.text for block in calls)

@@ -61,6 +61,8 @@ def trace_source(finding: Finding, root: Path, changed: Mapping[str, Set[int]] =
     code = re.compile(_CODE[finding.cause], re.IGNORECASE) if finding.cause in _CODE else None
     if not (literals or name or (code and changed)):
         return None
+    # The line that names a model, or a tool that goes, is seldom the one that decides.
+    defined = finding.where == "model" or "the tool list loses" in finding.detail
     by_text: list[tuple[int, _Line]] = []
     by_name: list[_Line] = []
     by_code: list[_Line] = []
@@ -76,7 +78,7 @@ def trace_source(finding: Finding, root: Path, changed: Mapping[str, Set[int]] =
             line = _Line(path, number, content, number in numbers)
             if score := _score(finding, literals, line):
                 by_text.append((score, line))
-            if name and name.search(content) and not path.endswith(_PROSE):
+            if name and name.search(content) and not path.endswith(_PROSE) and (line.changed or not defined):
                 by_name.append(line)
             if code and line.changed and code.search(content) and not path.endswith(_PROSE):
                 by_code.append(line)

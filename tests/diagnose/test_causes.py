@@ -197,6 +197,19 @@ def test_working_memory_in_the_middle(target):
 
 
 @every
+def test_working_memory_is_not_traced_to_another_run_with_the_same_results(target):
+    traffic = Traffic()
+    for run in (1, 2):
+        traffic.now += 100_000
+        chat = start(target).user("")
+        chat.history[0]["texts"][0] += f" (run {run})"
+        for step in range(4):
+            chat.history[1]["texts"] = [f"<memory>{'read; ' * step}</memory>"]
+            assert set(causes(traffic.send(chat))) <= {"history-edited"}
+            chat.step().history[-1]["texts"] = [prose(step, 800)]
+
+
+@every
 def test_rebuilt_context_in_front_of_the_task_is_system_changed(target):
     traffic, chat = Traffic(), Chat(*target).user("Notes: none", prose("task"))
     traffic.run(chat)

@@ -79,6 +79,11 @@ def test_what_is_not_the_agents_own_code_is_never_given(tmp_path, path, text):
     assert trace_source(clock(), root, {}) is None
 
 
+def test_the_unchanged_line_that_only_names_a_model_is_not_blamed(tmp_path):
+    switched = finding(lambda chat: setattr(chat, "model", "claude-haiku-5-5"))
+    assert trace_source(switched, checkout(tmp_path, {"a.py": 'SMALL = "claude-haiku-5-5"'}), {}) is None
+
+
 def test_text_from_elsewhere_is_traced_to_its_label_and_not_to_its_neighbours(tmp_path):
     changed = rewritten("Project notes: none", "Project notes: likes tabs")
     assert trace_source(changed, checkout(tmp_path, {"rules.md": RULES_TEXT}), {}) is None
