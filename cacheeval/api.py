@@ -15,6 +15,7 @@ from cacheeval.report import json, markdown
 from cacheeval.report.files import DEFAULT_FORMATS, write_reports
 from cacheeval.report.public import without_text
 from cacheeval.runner.assemble import assemble
+from cacheeval.runner.cluster import check_cluster
 from cacheeval.runner.conduct import Watcher
 from cacheeval.runner.execute import execute
 from cacheeval.runner.in_process import PromptCache
@@ -88,6 +89,7 @@ def run(
     prices: StrPath | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    cluster: str | None = None,
     unconfined: bool = False,
     show_text: bool = False,
     cwd: StrPath = ".",
@@ -113,8 +115,10 @@ def run(
         seed=seed,
         unconfined=unconfined,
     )
+    if cluster is not None:
+        check_cluster(cluster)
     judge = Judge(start_run(options, folder, _log.info), folder)
-    return _as_run(assemble(judge, execute(judge, Watcher(_log.info), jobs)), show_text)
+    return _as_run(assemble(judge, execute(judge, Watcher(_log.info), jobs, cluster)), show_text)
 
 
 def load_run(

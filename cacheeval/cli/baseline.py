@@ -27,6 +27,7 @@ def baseline(
     max_cost: shared.MaxCost = None,
     prices: shared.Prices = None,
     jobs: shared.Jobs = None,
+    cluster: shared.Cluster = None,
     unconfined: shared.Unconfined = False,
 ) -> None:
     """Measure a version and its normal spread, and keep the figures in baselines/."""
@@ -49,7 +50,7 @@ def baseline(
         unconfined=unconfined,
     )
     judge = Judge(start_run(options, Path.cwd(), say, for_baseline=True), Path.cwd())
-    save(judge, play_out(judge, jobs))
+    save(judge, play_out(judge, jobs, cluster))
 
 
 def save(judge: "Judge", end: "End") -> None:

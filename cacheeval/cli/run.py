@@ -35,6 +35,7 @@ def run(
     prices: shared.Prices = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Sets the order of trials.")] = 0,
     jobs: shared.Jobs = None,
+    cluster: shared.Cluster = None,
     unconfined: shared.Unconfined = False,
     out: shared.Out = None,
     formats: shared.Formats = None,
@@ -66,7 +67,7 @@ def run(
         unconfined=unconfined,
     )
     judge = Judge(start_run(options, Path.cwd(), say), Path.cwd())
-    _finish(judge, play_out(judge, jobs), out, formats, show_text, verbose)
+    _finish(judge, play_out(judge, jobs, cluster), out, formats, show_text, verbose)
 
 
 def resume(
@@ -74,6 +75,7 @@ def resume(
     max_pairs: MaxPairs = None,
     max_cost: shared.MaxCost = None,
     jobs: shared.Jobs = None,
+    cluster: shared.Cluster = None,
     out: shared.Out = None,
     formats: shared.Formats = None,
     show_text: shared.ShowText = False,
@@ -87,7 +89,7 @@ def resume(
 
     check_formats(formats or ())
     judge = Judge(reopen_run(name, Options(max_pairs=max_pairs, max_cost=max_cost), Path.cwd()), Path.cwd())
-    end = play_out(judge, jobs)
+    end = play_out(judge, jobs, cluster)
     if judge.is_for_baseline:
         from cacheeval.cli.baseline import save
 
@@ -113,7 +115,7 @@ def report(
     _finish(judge, judge.evidence.run.end, out, formats, show_text, verbose)
 
 
-def play_out(judge: "Judge", jobs: int | None) -> "End":
+def play_out(judge: "Judge", jobs: int | None, cluster: str | None = None) -> "End":
     from cacheeval.cli.output import say
     from cacheeval.cli.progress import watching
     from cacheeval.runner.execute import execute
@@ -121,7 +123,7 @@ def play_out(judge: "Judge", jobs: int | None) -> "End":
     evidence = judge.evidence
     try:
         with watching(sum(trial.role != "priming" for trial in evidence.trials.values())) as watcher:
-            return execute(judge, watcher, jobs)
+            return execute(judge, watcher, jobs, cluster)
     except (KeyboardInterrupt, OSError):
         say(f"Stopped. Finished trials are kept: `cacheeval resume {evidence.plan.id}` goes on.")
         raise

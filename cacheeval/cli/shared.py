@@ -38,6 +38,20 @@ MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The spending
 Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, max=256, metavar="N", help="Trials at a time.")
 ]
+
+
+def _usable(address: str | None) -> str | None:
+    if address is not None:
+        from cacheeval.runner.cluster import check_cluster
+
+        check_cluster(address)
+    return address
+
+
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", callback=_usable, help="A Dask scheduler to work on."),
+]
 Unconfined = Annotated[
     bool,
     typer.Option("--unconfined", help="Let live mode run the model's commands where there is no sandbox."),

@@ -2,28 +2,26 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import State
-from cacheeval.core.trial import Trial
-from cacheeval.dialects import provider_of
+from cacheeval.core.trial import Role, Trial
 from cacheeval.gate import look_sizes
-from cacheeval.gateway.budget import Amount, Budget
+from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import cold_method
-from cacheeval.gateway.credentials import Credentials
-from cacheeval.gateway.provider import HaltError, PaidProvider
-from cacheeval.gateway.relay import client
-from cacheeval.runner.cell import Cell
+from cacheeval.gateway.provider import HaltError
+from cacheeval.runner.cluster import ClusterError
 from cacheeval.runner.estimate import Estimator
 from cacheeval.runner.evidence import Evidence
 from cacheeval.runner.judge import Judge
 from cacheeval.runner.lanes import Lanes, OutageError
 from cacheeval.runner.schedule import Pair, schedule
 from cacheeval.runner.selection import probe_task
-from cacheeval.runner.trial import Stage
+from cacheeval.runner.stage import cap_of, staged
 from cacheeval.store.runs import End, Plan
 
 _MOST_PAID_LANES = 4
@@ -41,6 +39,15 @@ class Watcher:
     played: Callable[[Trial], None] = lambda _: None
 
 
+class Players(Protocol):
+    """This machine's lanes, or a cluster's."""
+
+    async def play(self, pairs: Sequence[Pair], role: Role = "measured") -> None: ...
+
+    def primings(self, pairs: int) -> int:
+        """How many priming trials each version is likely to need for that many pairs."""
+
+
 def default_lanes(plan: Plan) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if plan.mode == "simulate":
@@ -50,51 +57,41 @@ def default_lanes(plan: Plan) -> int:
     return min(cores, _MOST_PAID_LANES)
 
 
-async def conduct(judge: Judge, watcher: Watcher, jobs: int | None = None) -> End:
-    """Play what the stored run still lacks."""
-    evidence = judge.evidence
-    lanes = jobs or default_lanes(evidence.plan)
-    async with staged(evidence, lanes) as (stage, cells):
-
-        def played(trial: Trial) -> None:
-            evidence.add(trial)
-            watcher.played(trial)
-
-        run = _Run(judge, stage, Lanes(stage, cells, evidence.trials.values(), played), watcher, lanes)
-        try:
-            return await run.all_looks()
-        except HaltError as halt:
-            return End(halt.kind, halt.reason)
-        except OutageError as outage:
-            return End("outage", f"the provider spoilt trial after trial ({outage})".replace("_", " "))
+async def conduct(judge: Judge, watcher: Watcher, jobs: int | None = None, cluster: str | None = None) -> End:
+    """Play what the stored run still lacks, here or on the Dask cluster at that address."""
+    try:
+        async with _players(judge.evidence, watcher, jobs, cluster) as players:
+            return await _Run(judge, players, watcher).all_looks()
+    except HaltError as halt:
+        return End(halt.kind, halt.reason)
+    except OutageError as outage:
+        return End("outage", f"the provider spoilt trial after trial ({outage})".replace("_", " "))
+    except ClusterError as error:
+        return End("outage", str(error))
 
 
 @asynccontextmanager
-async def staged(evidence: Evidence, lanes: int) -> AsyncIterator[tuple[Stage, list[Cell]]]:
-    run, plan = evidence.run, evidence.plan
-    suite = plan.suite
-    async with AsyncExitStack() as stack:
-        provider = None
-        if plan.mode != "simulate":
-            # llama-server drops some connections that are reused straight after a stream.
-            session = await stack.enter_async_context(client(keep_alive=suite.provider.host != "llama.cpp"))
-            budget = Budget(
-                Amount(suite.limits.max_cost, suite.limits.max_tokens),
-                evidence.prices,
-                provider_of(suite.provider.upstream or ""),
-                spent=Amount(*run.spent()),
-                on_charge=run.charge,
-            )
-            provider = PaidProvider(session, Credentials(suite.provider, os.environ), budget)
-        cells = [stack.enter_context(Cell(suite, run.private, confined=plan.confined)) for _ in range(lanes)]
-        yield Stage(run, evidence.rules, evidence.prices, provider), cells
+async def _players(
+    evidence: Evidence, watcher: Watcher, jobs: int | None, cluster: str | None
+) -> AsyncIterator[Players]:
+    def played(trial: Trial) -> None:
+        evidence.add(trial)
+        watcher.played(trial)
+
+    if cluster is None:
+        async with staged(evidence, jobs or default_lanes(evidence.plan)) as (stage, cells):
+            yield Lanes(stage, cells, evidence.trials.values(), played)
+    else:
+        from cacheeval.runner.cluster.fleet import fleet
+
+        async with fleet(cluster, evidence, jobs, played, watcher.say) as workers:
+            yield workers
 
 
 class _Run:
-    def __init__(self, judge: Judge, stage: Stage, lanes: Lanes, watcher: Watcher, lane_count: int) -> None:
-        self._judge, self._lanes, self._watcher, self._lane_count = judge, lanes, watcher, lane_count
+    def __init__(self, judge: Judge, lanes: Players, watcher: Watcher) -> None:
+        self._judge, self._lanes, self._watcher = judge, lanes, watcher
         self._evidence, self._plan = judge.evidence, judge.evidence.plan
-        self._budget = stage.provider.budget if stage.provider else None
         plan = self._plan
         states: list[State | None] = [None]
         if plan.mode != "simulate":
@@ -108,8 +105,8 @@ class _Run:
         for probe in self._evidence.having("probe"):
             if not probe.calls:
                 return End("unreached", f"the {probe.side} version {probe.failure}")
-        if self._budget is not None:
-            self._announce(self._budget)
+        if plan.mode != "simulate":
+            self._announce()
 
         done = 0
         for size in look_sizes(plan.first_pairs, plan.max_pairs):
@@ -135,39 +132,38 @@ class _Run:
         whole = {pair[0].pair for pair in self._evidence.pairs()}
         return [pair for pair in pairs if pair.number not in whole]
 
-    def _announce(self, budget: Budget) -> None:
+    def _announce(self) -> None:
         """Say what the run will cost, and refuse a first look that would not fit."""
         plan, estimator = self._plan, Estimator(self._evidence)
-        first, most = (
-            budget.spent.plus(estimator.of(self._remaining(self._pairs[:size]), self._lane_count))
-            for size in (plan.first_pairs, plan.max_pairs)
-        )
+        spent, cap = Amount(*self._evidence.run.spent()), cap_of(plan)
+        looks = (self._remaining(self._pairs[:size]) for size in (plan.first_pairs, plan.max_pairs))
+        first, most = (spent.plus(estimator.of(pairs, self._lanes.primings(len(pairs)))) for pairs in looks)
         unit = "pairs of trials" if len(plan.versions) == 2 else "trials"
         more = f", and up to {plan.max_pairs} ({_about(most)})" if plan.max_pairs > plan.first_pairs else ""
         self._watcher.say(
-            f"Plan: {plan.first_pairs} {unit} ({_about(first)}){more}. The cap is ${budget.cap.usd:.2f}."
+            f"Plan: {plan.first_pairs} {unit} ({_about(first)}){more}. The cap is ${cap.usd:.2f}."
         )
-        if first.usd > budget.cap.usd:
+        if first.usd > cap.usd:
             enough = max(0.01, first.usd * 1.5)
             raise InputError(
                 f"the first {plan.first_pairs} {unit} would cost {_about(first)}, over the cap of "
-                f"${budget.cap.usd:.2f}, so none was run. Give --max-cost {enough:.2f}, or fewer --pairs"
+                f"${cap.usd:.2f}, so none was run. Give --max-cost {enough:.2f}, or fewer --pairs"
             )
-        if first.unpriced_tokens > budget.cap.unpriced_tokens:
+        if first.unpriced_tokens > cap.unpriced_tokens:
             raise InputError(
-                f"a model has no known price, so the cap is {budget.cap.unpriced_tokens:,} tokens, "
+                f"a model has no known price, so the cap is {cap.unpriced_tokens:,} tokens, "
                 f"and the first {plan.first_pairs} {unit} would take {_about(first)}. Add the model under "
                 f"`prices`, or set `limits: {{max_tokens: {int(first.unpriced_tokens * 1.5)}}}`"
             )
 
     def _affordable(self, done: int, wanted: int) -> int:
         """How many pairs in all the cap allows, at what each has cost so far."""
-        if self._budget is None:
+        if self._plan.mode == "simulate":
             return wanted
         whole = wanted - len(self._remaining(self._pairs[done:wanted]))
         limits = [
             whole * cap / spent
-            for spent, cap in zip(self._budget.spent, self._budget.cap, strict=True)
+            for spent, cap in zip(self._evidence.run.spent(), cap_of(self._plan), strict=True)
             if spent
         ]
         return max(whole, min([wanted, *(int(limit / _HEADROOM) for limit in limits)]))

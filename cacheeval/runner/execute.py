@@ -17,11 +17,11 @@ from cacheeval.store.runs import End
 _T = TypeVar("_T")
 
 
-def execute(judge: Judge, watcher: Watcher, jobs: int | None = None) -> End:
+def execute(judge: Judge, watcher: Watcher, jobs: int | None = None, cluster: str | None = None) -> End:
     run = judge.evidence.run
     with run.exclusively():
         run.mark_end(None)
-        end = run_until_signalled(conduct(judge, watcher, jobs))
+        end = run_until_signalled(conduct(judge, watcher, jobs, cluster))
         run.mark_end(end)
     return end
 

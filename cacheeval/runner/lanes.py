@@ -1,8 +1,9 @@
 """Pairs, played side by side. A lane keeps its own workspace and warms the cache for its own trials."""
 
 import asyncio
+import heapq
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 
 from cacheeval.core.figures import Side
@@ -22,6 +23,33 @@ class OutageError(Exception):
     """The provider spoils every trial, so going on would only spend."""
 
 
+class Streak:
+    """Raises OutageError at too many spoilt trials in a row."""
+
+    def __init__(self) -> None:
+        self._spoilt = 0
+
+    def note(self, *trials: Trial) -> None:
+        for trial in trials:
+            self._spoilt = self._spoilt + 1 if trial.trouble else 0
+            if self._spoilt >= _SPOILT_IN_A_ROW:
+                raise OutageError(trial.trouble)
+
+
+def priming_tasks(tasks: Iterable[Task]) -> list[Task]:
+    """The two cheapest, so that every task has another to be primed by."""
+    return heapq.nsmallest(2, tasks, key=lambda task: (bool(task.scenarios), len(task.steps)))
+
+
+def is_settled(pair: Pair, trials: Iterable[Trial]) -> bool:
+    """Whether `trials` hold an unspoilt attempt at the pair, or its last spoilt one."""
+    own = [trial for trial in trials if trial.pair == pair.number and trial.role != "priming"]
+    sound = Counter(trial.attempt for trial in own if not trial.trouble)
+    return len(pair.order) in sound.values() or any(
+        trial.trouble and trial.attempt == ATTEMPTS_PER_PAIR - 1 for trial in own
+    )
+
+
 class Lanes:
     def __init__(
         self, stage: Stage, cells: Sequence[Cell], done: Iterable[Trial], on_trial: Callable[[Trial], None]
@@ -30,7 +58,11 @@ class Lanes:
         self._stage, self._cells, self._on_trial = stage, cells, on_trial
         self._done = {(t.role, t.pair, t.attempt, t.side): t for t in done}
         self._warmed: dict[tuple[Cell, Side], tuple[Trial, float]] = {}
-        self._spoilt = 0
+        self._streak, self._primers = Streak(), priming_tasks(stage.run.plan.suite.tasks)
+        self._tags: set[str] = set()
+
+    def primings(self, pairs: int) -> int:
+        return min(pairs, len(self._cells))
 
     async def play(self, pairs: Iterable[Pair], role: Role = "measured") -> None:
         queue = deque(pairs)
@@ -64,7 +96,7 @@ class Lanes:
         role, number, attempt, side = key
         primer = await self._primer(cell, pair.task, side) if pair.state == "warm" else None
         planned = Trial(
-            new_tag(), side, pair.task.name, role, number, attempt, pair.state, primer.tag if primer else None
+            self._new_tag(), side, pair.task.name, role, number, attempt, pair.state, primer and primer.tag
         )
         trial = self._done[key] = await self._play(cell, pair.task, planned)
         if primer is not None and not trial.trouble and trial.calls:
@@ -77,15 +109,19 @@ class Lanes:
         if time.time() - ended > _STILL_WARM_S:
             latest = None
         while latest is None or latest.trouble:
-            others = (other for other in self._stage.run.plan.suite.tasks if other.name != task.name)
-            other = min(others, key=lambda each: (bool(each.scenarios), len(each.steps)), default=task)
-            latest = await self._play(cell, other, Trial(new_tag(), side, other.name, "priming"))
+            other = next((other for other in self._primers if other.name != task.name), task)
+            latest = await self._play(cell, other, Trial(self._new_tag(), side, other.name, "priming"))
         return latest
 
     async def _play(self, cell: Cell, task: Task, planned: Trial) -> Trial:
         trial = await play(self._stage, cell, task, planned)
         self._on_trial(trial)
-        self._spoilt = self._spoilt + 1 if trial.trouble else 0
-        if self._spoilt >= _SPOILT_IN_A_ROW:
-            raise OutageError(trial.trouble)
+        self._streak.note(trial)
         return trial
+
+    def _new_tag(self) -> str:
+        """Among a few thousand trials, two would draw the same."""
+        while (tag := new_tag()) in self._tags or self._stage.run.attachments(tag):
+            pass
+        self._tags.add(tag)
+        return tag

@@ -133,14 +133,19 @@ def _tree(version: Version) -> str:
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
 
-def reopen_run(name: str | None, options: Options, cwd: Path) -> StoredRun:
-    run = StoredRun.find(cwd, name)
-    plan = run.plan
+def check_unchanged(plan: Plan) -> None:
+    """Refuse to go on with other code, or without the sandbox."""
     for side, version in plan.versions.items():
         if plan.trees.get(side) and _tree(version) != plan.trees[side]:
             raise InputError(f"the code of {version.name} has changed since this run began; start a new run")
     if plan.confined and not confinement_works():
         raise InputError("this run began in a sandbox, and bubblewrap is no longer available")
+
+
+def reopen_run(name: str | None, options: Options, cwd: Path) -> StoredRun:
+    run = StoredRun.find(cwd, name)
+    plan = run.plan
+    check_unchanged(plan)
     most = max(plan.first_pairs, options.max_pairs or plan.max_pairs)
     run.replan(replace(plan, suite=options.applied_to(plan.suite), max_pairs=most))
     return run

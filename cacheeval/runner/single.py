@@ -16,9 +16,9 @@ from cacheeval.core.trial import Trial
 from cacheeval.dialects import provider_of
 from cacheeval.runner.cell import confinement_works
 from cacheeval.runner.checkout import prepare
-from cacheeval.runner.conduct import staged
 from cacheeval.runner.evidence import Evidence
 from cacheeval.runner.execute import run_until_signalled
+from cacheeval.runner.stage import staged
 from cacheeval.runner.trial import new_tag, play
 from cacheeval.store.exchanges import SUFFIX
 from cacheeval.store.private import private_folder, write_atomically

@@ -70,7 +70,7 @@ class End(Struct, frozen=True):
 
 class StoredRun:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.private = folder, folder.parents[1]
+        self.folder, self.private = folder, folder.parent.parent
         self.baseline_file = folder / "baseline.json"
         stated = _read(folder / "run.json", _Stamp).format
         if stated > FORMAT:
@@ -120,11 +120,26 @@ class StoredRun:
     def recording(self, tag: str) -> Recording:
         return Recording(self.folder / f"{tag}{SUFFIX}")
 
-    def exchanges(self, tag: str) -> Iterator[Exchange]:
-        return read_exchanges(self.folder / f"{tag}{SUFFIX}")
+    def exchanges(self, tag: str, expected: int = 0) -> Iterator[Exchange]:
+        path = self.folder / f"{tag}{SUFFIX}"
+        for exchange in read_exchanges(path):
+            expected -= 1
+            yield exchange
+        if expected > 0:
+            raise InputError("this recording has been cut short since its trial ended", path)
 
     def log(self, tag: str) -> Path:
         return self.folder / f"{tag}.log"
+
+    def attachments(self, tag: str) -> list[Path]:
+        """Those of a trial's recording and log that exist."""
+        return [file for file in (self.folder / f"{tag}{SUFFIX}", self.log(tag)) if file.exists()]
+
+    def attach(self, name: str, data: bytes) -> None:
+        """Keep a recording or log that was made on another machine."""
+        file = self.folder / Path(name).name
+        write_atomically(file, data)
+        file.chmod(0o600)
 
     def add(self, trial: Trial) -> None:
         paid = self.plan.mode != "simulate"
@@ -142,10 +157,13 @@ class StoredRun:
     def spent(self) -> tuple[float, int]:
         """Dollars, and tokens of models with no price. A call that never settled counts at its worst."""
         ledger = self.folder / "ledger"
-        lines = ledger.read_text().splitlines() if ledger.exists() else []
+        lines = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
         # A full disk can cut a line short, which is why each has a closing mark.
         entries = [line[:-1].split() for line in lines if line.endswith(";")]
-        return max(0.0, sum(float(usd) for usd, _ in entries)), sum(int(tokens) for _, tokens in entries)
+        try:
+            return max(0.0, sum(float(usd) for usd, _ in entries)), sum(int(tokens) for _, tokens in entries)
+        except ValueError:
+            raise InputError("this stored file is damaged, so what was spent is unknown", ledger) from None
 
     @property
     def end(self) -> End | None:
@@ -166,5 +184,5 @@ class _Stamp(Struct):
 def _read(path: Path, kind: type[_T]) -> _T:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"this stored file is damaged: {error}", path) from None

@@ -1,0 +1,158 @@
+"""The client's part: pairs cut into blocks, sent to workers, and their trials put in the stored run."""
+
+import asyncio
+import math
+import secrets
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from distributed import Client, Future, KilledWorker
+from msgspec.structs import replace
+
+from cacheeval.core.trial import Role, Trial
+from cacheeval.gateway.budget import Amount
+from cacheeval.runner.cluster import ClusterError
+from cacheeval.runner.cluster.block import ALIVE, GO, STOP, Block, Line, Played, line_of, play_block
+from cacheeval.runner.cluster.connection import CONNECT_S, NO_WORKERS_S, reaching
+from cacheeval.runner.cluster.purse import Purse
+from cacheeval.runner.evidence import Evidence
+from cacheeval.runner.lanes import Streak, is_settled, priming_tasks
+from cacheeval.runner.schedule import Pair
+from cacheeval.runner.stage import cap_of
+
+_LARGEST_BLOCK = 8
+"""Pairs. Each block pays for its own priming, and is what a lost worker costs."""
+_LOSSES_PER_BLOCK = 3
+_BEAT_S, _HAND_IN_S = 1, 20
+
+
+@asynccontextmanager
+async def fleet(
+    address: str,
+    evidence: Evidence,
+    jobs: int | None,
+    on_trial: Callable[[Trial], None],
+    say: Callable[[str], None],
+) -> AsyncIterator["Fleet"]:
+    with reaching(address):
+        client = await Client(address, timeout=CONNECT_S, asynchronous=True, set_as_default=False)
+    async with client:
+        yield Fleet(client, evidence, jobs or sum((await client.nthreads()).values()) or 1, on_trial, say)
+
+
+class Fleet:
+    """Plays pairs as `Lanes` does, with a worker's thread for each lane."""
+
+    def __init__(
+        self,
+        client: Client,
+        evidence: Evidence,
+        lanes: int,
+        on_trial: Callable[[Trial], None],
+        say: Callable[[str], None],
+    ) -> None:
+        self._client, self._evidence, self._lanes = client, evidence, lanes
+        self._on_trial, self._say = on_trial, say
+        self._run, self._streak = evidence.run, Streak()
+        self._purse = Purse(cap_of(evidence.plan), Amount(*self._run.spent()), self._run.charge)
+        self._primers = priming_tasks(evidence.plan.suite.tasks)
+
+    def primings(self, pairs: int) -> int:
+        return math.ceil(pairs / self._block_size(pairs))
+
+    def _block_size(self, pairs: int) -> int:
+        return min(_LARGEST_BLOCK, math.ceil(pairs / self._lanes)) or 1
+
+    async def play(self, pairs: Sequence[Pair], role: Role = "measured") -> None:
+        done: defaultdict[int, list[Trial]] = defaultdict(list)
+        for trial in self._evidence.having(role):
+            done[trial.pair].append(trial)
+        left = [pair for pair in pairs if not is_settled(pair, done[pair.number])]
+        size = self._block_size(len(left))
+        queue = deque(left[start : start + size] for start in range(0, len(left), size))
+
+        async def drain() -> None:
+            while queue:
+                own = queue.popleft()
+                await self._until_played(own, role, [trial for pair in own for trial in done[pair.number]])
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(self._lanes):
+                    group.create_task(drain())
+        except ExceptionGroup as failed:
+            raise failed.exceptions[0] from None
+
+    async def _until_played(self, pairs: list[Pair], role: Role, done: list[Trial]) -> None:
+        plan = self._evidence.plan
+        tasks = {task.name: task for task in (*self._primers, *(pair.task for pair in pairs))}
+        plan = replace(plan, suite=replace(plan.suite, tasks=tuple(tasks.values())), task_digests={})
+        for _ in range(_LOSSES_PER_BLOCK):
+            name = f"cacheeval-{secrets.token_hex(8)}"
+            played = await self._send(Block(name, plan, self._run.private, pairs, role, done))
+            if played is not None and played.error is not None:
+                raise played.error
+            if played is not None and all(is_settled(pair, [*done, *played.trials]) for pair in pairs):
+                return self._streak.note(*played.trials)
+            done = [*done, *(played.trials if played else ())]
+            self._say("A block of trials was lost with its worker, and is run again.")
+        raise ClusterError(f"one block was lost with its worker {_LOSSES_PER_BLOCK} times")
+
+    async def _send(self, block: Block) -> Played | None:
+        """When cancelled, it stops the block, and still keeps what the block had finished."""
+        try:
+            async with line_of(block.name, self._client, make=True) as line:
+                await line.to_block.put(GO)
+                future = self._client.submit(play_block, block, key=block.name)
+                collecting = asyncio.create_task(self._collect(block.name, future))
+                granting = asyncio.create_task(self._grant(block.name, line))
+                try:
+                    await self._keep_alive(line, collecting)
+                    return collecting.result()
+                finally:
+                    granting.cancel()
+                    with suppress(OSError):  # A timeout is one too.
+                        async with asyncio.timeout(_HAND_IN_S):
+                            for queue in line:  # It also frees whoever still waits on one.
+                                await queue.put(STOP)
+                            await asyncio.wait([collecting])
+                    collecting.cancel()
+                    await asyncio.gather(granting, collecting, return_exceptions=True)
+                    future.release()
+        except OSError as error:
+            if error.errno and not isinstance(error, ConnectionError):  # This machine's disk.
+                raise
+            raise ClusterError("the Dask scheduler was lost") from None
+        finally:
+            self._purse.settle(block.name, None)
+
+    async def _keep_alive(self, line: Line, collecting: asyncio.Task[Played | None]) -> None:
+        deserted_s = 0
+        while not (await asyncio.wait([collecting], timeout=_BEAT_S))[0]:
+            await line.to_block.put(ALIVE)
+            deserted_s = 0 if await self._client.nthreads() else deserted_s + _BEAT_S
+            if deserted_s > NO_WORKERS_S:
+                raise ClusterError(f"the cluster had no worker for {NO_WORKERS_S} s")
+
+    async def _grant(self, name: str, line: Line) -> None:
+        while (need := await line.to_client.get()) != STOP:
+            await line.to_block.put(tuple(await self._purse.grant(name, Amount(*need))))
+
+    async def _collect(self, name: str, future: Future[Played | None]) -> Played | None:
+        try:
+            played: Played | None = await future
+        except (KilledWorker, OSError):
+            return None
+        if played is None:
+            return None
+        self._purse.settle(name, played.spent)
+        # Workers draw tags without knowing of each other's.
+        if any(trial.tag in self._evidence.trials for trial in played.trials):
+            return None
+        for file, data in played.files.items():
+            self._run.attach(file, data)
+        for trial in played.trials:
+            self._run.add(trial)
+            self._on_trial(trial)
+        return played

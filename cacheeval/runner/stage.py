@@ -1,0 +1,43 @@
+"""Sets up what trials need on this machine: the way to the provider, and a cell for each lane."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from cacheeval.dialects import provider_of
+from cacheeval.gateway.budget import Amount, Budget
+from cacheeval.gateway.credentials import Credentials
+from cacheeval.gateway.provider import PaidProvider
+from cacheeval.gateway.relay import client
+from cacheeval.runner.cell import Cell
+from cacheeval.runner.evidence import Evidence
+from cacheeval.runner.trial import Stage
+from cacheeval.store.runs import Plan
+
+
+def cap_of(plan: Plan) -> Amount:
+    return Amount(plan.suite.limits.max_cost, plan.suite.limits.max_tokens)
+
+
+@asynccontextmanager
+async def staged(
+    evidence: Evidence, lanes: int, budget: Budget | None = None
+) -> AsyncIterator[tuple[Stage, list[Cell]]]:
+    """Without a `budget`, trials may spend what is left of the run's cap."""
+    run, plan = evidence.run, evidence.plan
+    suite = plan.suite
+    async with AsyncExitStack() as stack:
+        provider = None
+        if plan.mode != "simulate":
+            # llama-server drops some connections that are reused straight after a stream.
+            session = await stack.enter_async_context(client(keep_alive=suite.provider.host != "llama.cpp"))
+            budget = budget or Budget(
+                cap_of(plan),
+                evidence.prices,
+                provider_of(suite.provider.upstream or ""),
+                spent=Amount(*run.spent()),
+                on_charge=run.charge,
+            )
+            provider = PaidProvider(session, Credentials(suite.provider, os.environ), budget)
+        cells = [stack.enter_context(Cell(suite, run.private, confined=plan.confined)) for _ in range(lanes)]
+        yield Stage(run, evidence.rules, evidence.prices, provider), cells
