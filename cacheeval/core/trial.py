@@ -28,6 +28,8 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     time_s: float = 0.0
     """Without the transcript's waits and the provider's trouble."""
     calls: int = 0
+    exchanges: int = 0
+    """How many its recording holds, so that one cut short is not judged as if whole."""
     failure: str = ""
     """Why it is no success, in cacheeval's words. Empty for a success."""
     finished: bool = True

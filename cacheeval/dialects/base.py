@@ -13,7 +13,17 @@ from cacheeval.core.prompt import MAX_MODEL_NAME, Json, Prompt
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.held import Held
 from cacheeval.dialects.streams import Stream, read_stream
-from cacheeval.dialects.wire import REQUEST, RESPONSE, Body, count, decode, encode, listed, string
+from cacheeval.dialects.wire import (
+    REQUEST,
+    RESPONSE,
+    Body,
+    check_marks,
+    count,
+    decode,
+    encode,
+    listed,
+    string,
+)
 
 Vendor = Literal["anthropic", "openai", "gemini", "bedrock"]
 Action = Literal[
@@ -134,6 +144,7 @@ class Dialect(ABC):
         """A request's top-level fields, not to be changed. One body is often read twice in a row."""
         latest, request = self._latest
         if body is not latest:
+            check_marks(body)
             request = self.request_fields.decode(body)
             self._latest = body, request
         return request

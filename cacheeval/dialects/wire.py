@@ -14,6 +14,8 @@ from cacheeval.core.prompt import Json
 
 MAX_NESTING = 128
 """Levels of arrays and objects within one message, tool list or setting."""
+MAX_MARKS = 2_000_000
+"""Of `{`, `[` and `,` in a request. Each can cost hundreds of bytes once decoded, and a token in any text."""
 
 encode = msgspec.json.encode
 decode = msgspec.json.decode
@@ -59,6 +61,11 @@ def decode_shallow(raw: bytes) -> Any:
     if len(raw) > 2 * MAX_NESTING:
         check_nesting(value)
     return value
+
+
+def check_marks(body: bytes) -> None:
+    if len(body) > MAX_MARKS and sum(map(body.count, b"{[,")) > MAX_MARKS:
+        raise UnreadableError(f"the request holds more than {MAX_MARKS:,} brackets and commas")
 
 
 def check_nesting(value: Any) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from cacheeval.core.prompt import Json, Tool
 from cacheeval.core.transcript import Action, Delegate, Edit, FindTools, Invoke, Read, Run, Say
-from cacheeval.gateway.schemas import example, fill_required
+from cacheeval.gateway.schemas import example, fill_required, properties_of
 from cacheeval.gateway.templates import holds, render
 from cacheeval.suite.model import ToolTemplate
 
@@ -145,7 +145,7 @@ def _by_shape(action: Action, tools: Sequence[Tool]) -> Bound | None:
 
 def _place(values: dict[str, Any], schema: Json) -> tuple[Json, dict[str, Any]]:
     """Put each value under the first of its names that `schema` has. Returns those left over too."""
-    properties: Json = schema.get("properties") or {}
+    properties = properties_of(schema)
     by_name = {_plain(name): name for name in properties}
     arguments: Json = {}
     missing = {}

@@ -5,38 +5,14 @@ from typing import Any
 from cacheeval.core.prompt import Json
 
 _DEEPEST = 8
+_MOST_VALUES = 10_000  # References can make a small schema require millions.
 _BY_TYPE: dict[str, Any] = {"string": "next step", "boolean": False, "null": None}
+_NUMBER = (int, float)
 
 
-def example(schema: object, *, nullable: bool = True, root: Json | None = None, depth: int = 0) -> Any:
+def example(schema: object, *, nullable: bool = True) -> Any:
     """A value that `schema` accepts. Null is preferred, since it leaves a tool's own default in force."""
-    if not isinstance(schema, dict) or depth > _DEEPEST:
-        return None
-    root = root or schema
-    if isinstance(reference := schema.get("$ref"), str):
-        shared = root.get("$defs") or root.get("definitions") or {}
-        return example(shared.get(reference.rpartition("/")[2]), root=root, depth=depth + 1)
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        values = [example(choice, nullable=nullable, root=root, depth=depth + 1) for choice in choices]
-        return None if nullable and None in values else next((v for v in values if v is not None), None)
-    stated = schema.get("type", "object" if "properties" in schema else "string")
-    types = stated if isinstance(stated, list) else [stated]
-    if nullable and ("null" in types or schema.get("nullable")):
-        return None
-    for key in ("const", "default"):
-        if schema.get(key) is not None:
-            return schema[key]
-    if schema.get("enum"):
-        return schema["enum"][0]
-    kind = next((kind for kind in types if kind != "null"), "null")
-    if kind == "object":
-        return fill_required({}, schema, root=root, depth=depth + 1)
-    if kind == "array":
-        return [example(schema.get("items"), root=root, depth=depth + 1)] * min(schema.get("minItems", 0), 9)
-    if kind in ("integer", "number"):
-        # A required number is usually a limit or a timeout, which a small value would trip.
-        return min(max(1000, schema.get("minimum", 0)), schema.get("maximum", 1000))
-    return _BY_TYPE.get(kind)
+    return _Examples(schema).value(schema, 0, nullable=nullable)
 
 
 def least_answer(schema: Json) -> Any:
@@ -44,14 +20,67 @@ def least_answer(schema: Json) -> Any:
     answer = example(schema, nullable=False)
     if not isinstance(answer, dict):
         return answer
-    properties = schema.get("properties") or {}
-    scores = (name for name, value in answer.items() if type(value) is int and "enum" not in properties[name])
-    return answer | {name: properties[name].get("minimum", 0) for name in scores}
-
-
-def fill_required(arguments: Json, schema: Json, *, root: Json | None = None, depth: int = 0) -> Json:
-    properties = schema.get("properties") or {}
-    absent = [name for name in schema.get("required") or () if name not in arguments]
-    return arguments | {
-        name: example(properties.get(name, {}), root=root or schema, depth=depth) for name in absent
+    scores = {name: inner for name, inner in properties_of(schema).items() if type(answer.get(name)) is int}
+    return answer | {
+        name: _stated(inner, "minimum", _NUMBER, 0)
+        for name, inner in scores.items()
+        if not _stated(inner, "enum", list, [])
     }
+
+
+def fill_required(arguments: Json, schema: Json) -> Json:
+    return _Examples(schema).filled(arguments, schema, 0)
+
+
+def properties_of(schema: Json) -> Json:
+    properties: Json = _stated(schema, "properties", dict, {})
+    return properties
+
+
+def _stated(schema: object, key: str, kind: type | tuple[type, ...], otherwise: Any) -> Any:
+    """A keyword of the wrong type, such as the old `required: true`, counts as absent."""
+    value = schema.get(key) if isinstance(schema, dict) else None
+    return value if isinstance(value, kind) else otherwise
+
+
+class _Examples:
+    def __init__(self, root: object) -> None:
+        self._shared = _stated(root, "$defs", dict, {}) or _stated(root, "definitions", dict, {})
+        self._left = _MOST_VALUES
+
+    def value(self, schema: object, depth: int, *, nullable: bool = True) -> Any:
+        self._left -= 1
+        if not isinstance(schema, dict) or depth > _DEEPEST or self._left < 0:
+            return None
+        if reference := _stated(schema, "$ref", str, ""):
+            return self.value(self._shared.get(reference.rpartition("/")[2]), depth + 1)
+        if choices := _stated(schema, "anyOf", list, []) or _stated(schema, "oneOf", list, []):
+            values = [self.value(choice, depth + 1, nullable=nullable) for choice in choices]
+            return None if nullable and None in values else next((v for v in values if v is not None), None)
+        stated = schema.get("type", "object" if "properties" in schema else "string")
+        types = stated if isinstance(stated, list) else [stated]
+        if nullable and ("null" in types or schema.get("nullable")):
+            return None
+        for key in ("const", "default"):
+            if schema.get(key) is not None:
+                return schema[key]
+        if allowed := _stated(schema, "enum", list, []):
+            return allowed[0]
+        kind = next((kind for kind in types if isinstance(kind, str) and kind != "null"), "null")
+        if kind == "object":
+            return self.filled({}, schema, depth + 1)
+        if kind == "array":
+            least = min(_stated(schema, "minItems", int, 0), 9)
+            return [self.value(schema.get("items"), depth + 1) for _ in range(least)]
+        if kind in ("integer", "number"):
+            # A required number is usually a limit or a timeout, which a small value would trip.
+            least, most = _stated(schema, "minimum", _NUMBER, 0), _stated(schema, "maximum", _NUMBER, None)
+            return max(1000, least) if most is None else min(max(1000, least), most)
+        return _BY_TYPE.get(kind)
+
+    def filled(self, arguments: Json, schema: Json, depth: int) -> Json:
+        properties = properties_of(schema)
+        required = (name for name in _stated(schema, "required", list, []) if isinstance(name, str))
+        return arguments | {
+            name: self.value(properties.get(name, {}), depth) for name in required if name not in arguments
+        }

@@ -1,16 +1,24 @@
 """HTTP in: requests as plain values, and a way to answer them piece by piece."""
 
+import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Protocol
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from msgspec import Struct
 
 from cacheeval.core.exchange import Exchange
+from cacheeval.gateway.storable import as_text
 
 MAX_REQUEST_BYTES = 128 << 20  # Providers refuse far less.
+_MALFORMED = (HttpProcessingError, web.RequestPayloadError)
+
+# A caller that sends junk gets a 400. aiohttp would also print a traceback, which quotes what was sent.
+_log = logging.getLogger(__name__)
+_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _MALFORMED)))
 
 
 class Answer(Protocol):
@@ -34,6 +42,8 @@ class Request(Struct, frozen=True):
     """Set when it asks for a WebSocket. Calling this takes the place of an answer."""
     carrier: Callable[[bytes, Exchange, Answer | None], Awaitable[None]] | None = None
     """Set when it came over a WebSocket, and so goes to the provider over one."""
+    unread: tuple[int, str] | None = None
+    """The status and the reason to refuse it with, where its body could not be taken in."""
 
 
 Handler = Callable[[Request, Answer], Awaitable[None]]
@@ -85,15 +95,18 @@ def invite_body(request: web.BaseRequest) -> None:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
 
-async def _read_body(request: web.BaseRequest) -> bytes:
+async def _read_body(request: web.BaseRequest) -> tuple[bytes, tuple[int, str] | None]:
     invite_body(request)
     chunks, size = [], 0
-    async for chunk in request.content.iter_any():
-        chunks.append(chunk)
-        size += len(chunk)
-        if max(size, request.content_length or 0) > MAX_REQUEST_BYTES:
-            raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, size)
-    return b"".join(chunks)
+    try:
+        async for chunk in request.content.iter_any():
+            chunks.append(chunk)
+            size += len(chunk)
+            if max(size, request.content_length or 0) > MAX_REQUEST_BYTES:
+                return b"", (413, f"the request is over the limit of {MAX_REQUEST_BYTES >> 20} MB")
+    except _MALFORMED:
+        return b"", (400, "the request's body is not in the encoding that its headers name")
+    return b"".join(chunks), None
 
 
 @asynccontextmanager
@@ -105,7 +118,9 @@ async def listening(
     **options: Any,
 ) -> AsyncIterator[web.SockSite]:
     """Serve `listener`. On the way out, requests under way get `grace_s` to finish."""
-    server = web.Server(respond, access_log=None, read_bufsize=1 << 20, max_field_size=1 << 16, **options)
+    server = web.Server(
+        respond, logger=_log, access_log=None, read_bufsize=1 << 20, max_field_size=1 << 16, **options
+    )
     runner = web.ServerRunner(server, shutdown_timeout=grace_s)
     await runner.setup()
     try:
@@ -121,12 +136,15 @@ async def serving(listener: socket.socket, handle: Handler, *, grace_s: float = 
     """Give `handle` each request on `listener`, once its body has come."""
 
     async def respond(incoming: web.BaseRequest) -> web.StreamResponse:
-        headers = {name.lower(): value for name, value in incoming.headers.items()}
+        headers = {name.lower(): as_text(value) for name, value in incoming.headers.items()}
         answer = _HttpAnswer(incoming)
         accept = answer.accept if wants_socket(incoming) else None
         try:
-            body = b"" if incoming.method == "CONNECT" or accept else await _read_body(incoming)
-            await handle(Request(incoming.method, incoming.raw_path, headers, body, accept), answer)
+            body, unread = (
+                (b"", None) if incoming.method == "CONNECT" or accept else await _read_body(incoming)
+            )
+            url = as_text(incoming.raw_path)
+            await handle(Request(incoming.method, url, headers, body, accept, unread=unread), answer)
         except ConnectionError:
             answer.cut()
         if incoming.method == "CONNECT":

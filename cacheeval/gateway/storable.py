@@ -14,11 +14,16 @@ _HEADERS = frozenset(
 _PARAMETERS = frozenset(("alt", "api-version", "beta", "stream", "updateMask", "update_mask"))
 
 
+def as_text(value: str) -> str:
+    """aiohttp gives bytes that are not UTF-8 as lone surrogates, which can be neither stored nor sent."""
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
 def storable(headers: Mapping[str, str]) -> dict[str, str]:
-    return {lower: value for name, value in headers.items() if (lower := name.lower()) in _HEADERS}
+    return {lower: as_text(value) for name, value in headers.items() if (lower := name.lower()) in _HEADERS}
 
 
 def storable_url(url: str) -> str:
-    path, _, query = url.partition("?")
+    path, _, query = as_text(url).partition("?")
     kept = "&".join(pair for pair in query.split("&") if pair.partition("=")[0] in _PARAMETERS)
     return f"{path}?{kept}" if kept else path

@@ -9,7 +9,6 @@ from urllib.parse import parse_qs
 
 import msgspec
 from msgspec.structs import replace
-from yarl import URL
 
 from cacheeval.cache.markers import invalid_markers
 from cacheeval.cache.rules import RuleBook
@@ -126,7 +125,7 @@ class TrialGateway:
 
     async def _route(self, request: Request, answer: Answer) -> None:
         if not request.url.startswith("/"):
-            host = request.url if request.method == "CONNECT" else URL(request.url).authority
+            host = request.url if request.method == "CONNECT" else _host_in(request.url)
             if host[:100] not in self.seen.dialled and len(self.seen.dialled) < _MOST_HOSTS_LISTED:
                 self.seen.dialled.append(host[:100])
             return await answer.whole(403, {}, b"cacheeval: the network is closed during a trial\n")
@@ -159,6 +158,9 @@ class TrialGateway:
             self.seen.failure = f"made more than {self.max_calls} calls"
             self.stop.set()
             return await self._refuse(request, endpoint, answer, 400, self.seen.failure)
+        if request.unread is not None:
+            self.seen.rejected = f"sent a request that cannot be read: {request.unread[1]}"
+            return await self._refuse(request, endpoint, answer, *request.unread)
         try:
             if self.script is not None and endpoint.action == "generate":
                 await self._scripted(self.script, request, endpoint, answer)
@@ -260,7 +262,7 @@ class TrialGateway:
     async def _recorded_result(self, request: Request, answer: Answer) -> None:
         try:
             call = msgspec.json.decode(request.body, type=_ToolCall)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             return await answer.whole(400, {}, f"{error}\n".encode())
         if self.script is None:
             return await answer.whole(204, {}, b"")
@@ -356,6 +358,11 @@ def _endpoint_of(request: Request) -> Endpoint | None:
     if request.accept is None:
         return find_endpoint(request.method, request.url)
     return find_endpoint("POST", request.url) if path_of(request.url).endswith("/responses") else None
+
+
+def _host_in(url: str) -> str:
+    """Without a user and password, and whether or not the address is well formed."""
+    return re.split(r"[/?#]", url.partition("://")[2], maxsplit=1)[0].rpartition("@")[2]
 
 
 def _access_token(form: bytes) -> bytes:

@@ -6,22 +6,27 @@ from collections.abc import Mapping
 from cacheeval.dialects import drop_usage_chunk
 from cacheeval.gateway.server import Answer
 
-_WHOLE_EVENTS = re.compile(rb".*(?:\n\r?\n|\[DONE\]\s*)", re.DOTALL)
+_WHOLE_EVENTS = re.compile(rb".*\n\r?\n", re.DOTALL)
+_DONE = re.compile(rb"\s*data: ?\[DONE\]")
 
 
 class WithoutUsageChunk:
     def __init__(self, answer: Answer) -> None:
-        self._answer, self._rest, self._streamed = answer, b"", False
+        self._answer, self._rest, self._filtering = answer, bytearray(), False
         self.whole, self.cut = answer.whole, answer.cut
 
     async def start(self, status: int, headers: Mapping[str, str]) -> None:
-        self._streamed = "event-stream" in headers.get("content-type", "")
+        self._filtering = "event-stream" in headers.get("content-type", "")
         await self._answer.start(status, headers)
 
     async def write(self, chunk: bytes) -> None:
-        if self._streamed:
-            pending = self._rest + chunk
-            end = found.end() if (found := _WHOLE_EVENTS.match(pending)) else 0
-            chunk, self._rest = drop_usage_chunk(pending[:end]), pending[end:]
+        if self._filtering:
+            pending, searched = self._rest, max(0, len(self._rest) - 2)
+            pending += chunk
+            end = found.end() if (found := _WHOLE_EVENTS.match(pending, searched)) else 0
+            if _DONE.match(pending, end, end + 64):  # Some servers send no blank line after it.
+                end, self._filtering = len(pending), False
+            chunk = drop_usage_chunk(bytes(pending[:end]))
+            del pending[:end]
         if chunk:
             await self._answer.write(chunk)

@@ -146,7 +146,8 @@ class Evidence:
     def _read_calls(self, tag: str) -> tuple[list[Call], list[float]]:
         alias, reader = self.trials[tag].alias, CallReader()
         calls, waits = [], []
-        for exchange in sorted(self.run.exchanges(tag), key=lambda exchange: exchange.started or 0):
+        exchanges = self.run.exchanges(tag, self.trials[tag].exchanges)
+        for exchange in sorted(exchanges, key=lambda exchange: exchange.started or 0):
             if alias and (self.simulated or exchange.simulated):
                 exchange.request_body = exchange.request_body.replace(alias[0].encode(), alias[1].encode())
             try:

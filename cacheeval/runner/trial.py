@@ -118,6 +118,7 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
         started=started,
         time_s=max(0.0, sum(each.seconds for each in exits) - seen.not_the_agents_s),
         calls=seen.calls,
+        exchanges=recording.count,
         finished=script is None or (not shortfall and len(exits) == len(turns)),
         trouble=seen.trouble,
         dialled=tuple(seen.dialled),

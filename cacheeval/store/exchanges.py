@@ -28,9 +28,11 @@ class Recording:
     """Appends exchanges to a new file."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.count = path, 0
         self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
-        settings = zstandard.ZstdCompressionParameters.from_level(1, window_log=_WINDOW_LOG)
+        settings = zstandard.ZstdCompressionParameters.from_level(
+            1, window_log=_WINDOW_LOG, write_checksum=True
+        )
         self._stream = zstandard.ZstdCompressor(compression_params=settings).stream_writer(self._file)
         self._stream.write(_HEADER)
 
@@ -39,6 +41,7 @@ class Recording:
         self._stream.write(len(record).to_bytes(4, "big"))
         self._stream.write(record)
         self._stream.flush(zstandard.FLUSH_BLOCK)
+        self.count += 1
 
     @property
     def size(self) -> int:
@@ -63,5 +66,5 @@ def read_exchanges(path: Path) -> Iterator[Exchange]:
                 if len(record := stream.read(size)) < size:
                     return
                 yield _decoder.decode(record)
-        except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        except (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"the recording is damaged ({error})", path) from None
