@@ -1,5 +1,6 @@
 """`cacheeval watch`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +42,6 @@ def watch(
 ) -> None:
     """Relay production traffic unchanged, and show what its cache does."""
     from cacheeval.cache.rules import RuleBook
-    from cacheeval.cli.output import say
     from cacheeval.core.errors import InputError
     from cacheeval.gateway.credentials import KEY_HEADERS
     from cacheeval.runner.options import checked_origin
@@ -59,4 +59,9 @@ def watch(
     rules = stated.cache_rules if stated else ()
     RuleBook(rules, host=host)  # A bad rule is refused here, before any traffic depends on it.
     settings = Settings(str(out.absolute()), max_disk * 10**6, keep_exchanges, host, rates, rules)
-    watch(Proxy(checked_origin(upstream), bind, port, version_header, agent_version, grace), settings, say)
+    watch(Proxy(checked_origin(upstream), bind, port, version_header, agent_version, grace), settings, _say)
+
+
+def _say(message: str) -> None:
+    with suppress(OSError):  # After a hang-up there is no terminal, and streams still have to finish.
+        typer.echo(message, err=True)

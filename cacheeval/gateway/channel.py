@@ -11,8 +11,8 @@ from yarl import URL
 from cacheeval.core.exchange import Exchange
 from cacheeval.dialects.wire import Body
 from cacheeval.gateway.credentials import Authorised
-from cacheeval.gateway.relay import SILENCE_S, blank, end_to_end, proxy_for
-from cacheeval.gateway.server import MAX_REQUEST_BYTES, Answer
+from cacheeval.gateway.relay import SILENCE_S, SocketRefusedError, blank, end_to_end, open_socket
+from cacheeval.gateway.server import Answer
 from cacheeval.gateway.turns import SSE, Turn, Turns, read_event
 from cacheeval.gateway.uplink import Uplink
 
@@ -40,13 +40,9 @@ class Channel:
 
     async def _open(self, _: object) -> int:
         try:
-            self._socket = await self._uplink.session.ws_connect(
-                self._url,
-                headers=end_to_end(self._authorised.headers),
-                proxy=proxy_for(self._url.origin()),
-                max_msg_size=MAX_REQUEST_BYTES,
-            )
-        except aiohttp.WSServerHandshakeError as error:
+            headers = end_to_end(self._authorised.headers).items()
+            self._socket, _ = await open_socket(self._uplink.session, self._url, headers)
+        except SocketRefusedError as error:
             return error.status if error.status >= 400 else 426
         except (aiohttp.ClientError, TimeoutError):
             return 0

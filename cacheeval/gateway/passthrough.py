@@ -15,8 +15,16 @@ from yarl import URL
 from cacheeval.core.exchange import Exchange
 from cacheeval.dialects import find_endpoint
 from cacheeval.gateway.credentials import KEY_HEADERS, SHORTEST_SECRET
-from cacheeval.gateway.relay import CONNECT_S, PER_HOP, never_connected, new_session, proxy_for
-from cacheeval.gateway.server import JSON, MAX_REQUEST_BYTES, hang_up, invite_body, new_socket, wants_socket
+from cacheeval.gateway.relay import (
+    CONNECT_S,
+    PER_HOP,
+    SocketRefusedError,
+    never_connected,
+    new_session,
+    open_socket,
+    proxy_for,
+)
+from cacheeval.gateway.server import JSON, hang_up, invite_body, new_socket, wants_socket
 from cacheeval.gateway.storable import storable, storable_url
 from cacheeval.gateway.turns import CREATE, Turn, Turns, read_event
 
@@ -66,13 +74,13 @@ class Passthrough:
         self._version_header, self._version = version_header, version
         self._proxy = proxy_for(URL(upstream).origin())
         self.requests = self.failures = self.in_flight = 0
+        self.stopping = False
         self._sockets: dict[web.WebSocketResponse, Turns] = {}
 
     async def __aenter__(self) -> Self:
         # How long to wait for a reply is the caller's business.
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_S)
-        self._session = new_session(timeout=timeout, auto_decompress=False)
-        self._session._retry_connection = False  # No option stops it from sending a GET twice.
+        self._session = new_session(aiohttp.TCPConnector(limit=0), timeout=timeout, auto_decompress=False)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -80,6 +88,7 @@ class Passthrough:
 
     async def finish(self) -> None:
         """Returns once no response is under way. A WebSocket is closed as soon as it is owed none."""
+        self.stopping = True
         while self.in_flight:
             idle = [socket for socket, turns in self._sockets.items() if not any(turns)]
             await asyncio.gather(*(socket.close(code=1001) for socket in idle), asyncio.sleep(0.02))
@@ -115,6 +124,8 @@ class Passthrough:
                 answer = web.StreamResponse(
                     status=response.status, reason=response.reason, headers=_passed_on(headers)
                 )
+                if self.stopping:  # Or a busy caller would keep the proxy up until its grace ran out.
+                    answer.force_close()
                 await answer.prepare(request)
                 while chunk := await response.content.readany():
                     if copy and copy.keep(copy.response, chunk):
@@ -146,28 +157,19 @@ class Passthrough:
         return answer
 
     async def _websocket(self, request: web.BaseRequest) -> web.StreamResponse:
+        url = URL(self._upstream + request.raw_path, encoded=True)
+        sent = [pair for pair in _passed_on(request.headers) if pair[0].lower() != "content-length"]
+        offered = [name.strip() for name in request.headers.get(_PROTOCOL, "").split(",") if name]
         try:
-            upstream = await self._session.ws_connect(
-                URL(self._upstream + request.raw_path, encoded=True),
-                headers=_passed_on(request.headers),
-                protocols=[name.strip() for name in request.headers.get(_PROTOCOL, "").split(",") if name],
-                proxy=self._proxy,
-                max_msg_size=MAX_REQUEST_BYTES,
-            )
-        except aiohttp.WSServerHandshakeError as error:
-            kept = [
-                pair
-                for pair in (error.headers or {}).items()
-                if pair[0].lower() in ("retry-after", "location")
-            ]
-            return web.Response(status=error.status if error.status >= 300 else 502, headers=kept)
+            upstream, headers = await open_socket(self._session, url, sent, offered)
+        except SocketRefusedError as error:
+            return web.Response(status=error.status, headers=_passed_on(error.headers), body=error.body)
         except (aiohttp.ClientError, OSError):
             self.failures += 1
             return web.Response(status=502, body=_NO_UPSTREAM, headers=JSON)
 
         caller, turns = new_socket(protocols=[upstream.protocol] if upstream.protocol else ()), Turns()
-        # Some clients read routing state from the handshake, which has no public way to it.
-        caller.headers.extend(p for p in _passed_on(upstream._response.headers) if p[0].lower() != _PROTOCOL)
+        caller.headers.extend([pair for pair in _passed_on(headers) if pair[0].lower() != _PROTOCOL])
         watched = find_endpoint("POST", request.raw_path) is not None
         # Closing one side wakes the other's pump, so both are let run to their end.
         pumps: list[asyncio.Task[None]] = []

@@ -2,16 +2,17 @@
 
 import time
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import aiohttp
+from multidict import MultiMapping
 from yarl import URL
 
 from cacheeval.core.exchange import Exchange
 from cacheeval.dialects import redact_body
-from cacheeval.gateway.server import Answer, Request
+from cacheeval.gateway.server import MAX_REQUEST_BYTES, Answer, Request
 from cacheeval.gateway.storable import storable, storable_url
 from cacheeval.gateway.uplink import Uplink
 
@@ -28,19 +29,23 @@ CONNECT_S = 15
 SILENCE_S = 900
 
 
-def new_session(*, keep_alive: bool = True, **options: Any) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, force_close=not keep_alive),
+def new_session(connector: aiohttp.BaseConnector | None, **options: Any) -> aiohttp.ClientSession:
+    session = aiohttp.ClientSession(
+        connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("user-agent", "content-type", "accept", "accept-encoding"),
         max_field_size=1 << 16,
         **options,
     )
+    session._retry_connection = False  # No option stops it from sending a GET twice.
+    return session
 
 
 def client(*, keep_alive: bool = True) -> Uplink:
     patience = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_S, sock_read=SILENCE_S)
-    return Uplink(lambda: new_session(keep_alive=keep_alive, timeout=patience))
+    return Uplink(
+        lambda: new_session(aiohttp.TCPConnector(limit=0, force_close=not keep_alive), timeout=patience)
+    )
 
 
 def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
@@ -117,6 +122,39 @@ async def relay(
         exchange.response_body = blank(b"".join(chunks), secrets)
         exchange.response_headers = storable(headers)
     return headers
+
+
+class SocketRefusedError(Exception):
+    def __init__(self, status: int, headers: MultiMapping[str], body: bytes) -> None:
+        self.status, self.headers, self.body = status, headers, body
+
+
+async def open_socket(
+    session: aiohttp.ClientSession,
+    url: URL,
+    headers: Iterable[tuple[str, str]],
+    protocols: Sequence[str] = (),
+) -> tuple[aiohttp.ClientWebSocketResponse, MultiMapping[str]]:
+    """A WebSocket and its handshake's headers. Left alone, aiohttp would take the key to a redirect."""
+    accepted = []
+
+    async def look(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+        response = await send(request)
+        if response.status != 101:
+            raise SocketRefusedError(response.status, response.headers, await response.read())
+        accepted.append(response.headers)
+        return response
+
+    shared = {"connector_owner": False, "timeout": session.timeout}
+    async with new_session(session.connector, **shared, auto_decompress=False, middlewares=[look]) as own:
+        socket = await own.ws_connect(
+            url,
+            headers=headers,
+            protocols=protocols,
+            proxy=proxy_for(url.origin()),
+            max_msg_size=MAX_REQUEST_BYTES,
+        )
+    return socket, accepted[-1]
 
 
 def blank(data: bytes, secrets: Sequence[str]) -> bytes:

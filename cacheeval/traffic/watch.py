@@ -17,7 +17,7 @@ from cacheeval.gateway.passthrough import SERVER_OPTIONS, Passthrough
 from cacheeval.gateway.server import JSON, listening
 from cacheeval.store.private import private_folder
 from cacheeval.traffic import prometheus
-from cacheeval.traffic.watch_link import Settings, Traffic
+from cacheeval.traffic.watch_link import Settings, Traffic, reuse_freed_memory
 from cacheeval.traffic.watch_queue import Queue
 
 HEALTH_PATH, METRICS_PATH = "/cacheeval/health", "/cacheeval/metrics"
@@ -45,6 +45,7 @@ def watch(proxy: Proxy, settings: Settings, say: Callable[[str], None]) -> None:
         raise InputError(f"cannot listen on {proxy.bind} port {proxy.port}: {reason}") from None
     with listener:
         _prepare(Path(settings.out))
+        reuse_freed_memory()
         uvloop.run(_serve(listener, proxy, settings, say))
 
 
@@ -66,7 +67,7 @@ async def _serve(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) is signal.SIG_DFL:  # nohup ignores it.
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, None)
-    queue, stopping = Queue(settings), False
+    queue = Queue(settings)
     relay = Passthrough(proxy.upstream, queue, proxy.version_header, proxy.agent_version)
 
     def traffic() -> Traffic:
@@ -76,20 +77,16 @@ async def _serve(
         path = request.raw_path.partition("?")[0]
         if path == HEALTH_PATH:
             # Trouble with recording is no failure: restarting the proxy for it would cut streams.
-            status = "stopping" if stopping else "degraded" if queue.trouble else "ok"
+            status = "stopping" if relay.stopping else "degraded" if queue.trouble else "ok"
             health = {"status": status, "reason": queue.trouble or None} | msgspec.structs.asdict(traffic())
             return web.Response(
-                status=503 if stopping else 200, body=msgspec.json.encode(health), headers=JSON
+                status=503 if relay.stopping else 200, body=msgspec.json.encode(health), headers=JSON
             )
         if path == METRICS_PATH:
             page = await queue.page(_SCRAPE_S) + prometheus.traffic_page(
                 traffic(), recording=not queue.trouble
             )
             return web.Response(body=page, headers={"content-type": prometheus.CONTENT_TYPE})
-        if (
-            stopping and request.keep_alive
-        ):  # Or a busy caller would keep the proxy up to the end of its grace.
-            request.protocol.keep_alive(False)
         return await relay.respond(request)
 
     analysis = asyncio.create_task(queue.run(traffic))
@@ -98,13 +95,11 @@ async def _serve(
     async with relay, listening(listener, respond, grace_s=0.1, **SERVER_OPTIONS) as site:
         say(f"Relaying {address} to {proxy.upstream}. Metrics are at {address}{METRICS_PATH}.")
         await signals.get()
-        stopping = True
+        finished = asyncio.create_task(relay.finish())
         await site.stop()
         if relay.in_flight:
-            say(
-                f"{relay.in_flight} under way: waiting up to {proxy.grace_s:g} s, or for another signal."
-            )
-        await _until(asyncio.create_task(relay.finish()), signals, proxy.grace_s)
+            say(f"{relay.in_flight} under way: waiting up to {proxy.grace_s:g} s, or for another signal.")
+        await _until(finished, signals, proxy.grace_s)
     queue.close()
     await _until(analysis, signals, _LAST_WORDS_S)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import secrets
 from collections import Counter
 from itertools import count, takewhile
 from pathlib import Path
@@ -45,19 +46,20 @@ class Analysis:
         self._held: list[tuple[float, int, int, Call, Series]] = []
         self._held_bytes, self._order = 0, count()
         self._looked_back = 0.0
+        self._name = secrets.token_hex(3)  # Conversations are numbered anew after a restart.
         self._fingerprints: dict[int, str] = {}
 
-    def take(self, exchange: Exchange, secrets: list[str]) -> None:
+    def take(self, exchange: Exchange, keys: list[str]) -> None:
         """Exchanges come as they end. That is the order in which the server's state grew."""
         exchange.agent_version = exchange.agent_version[:_LONGEST_NAME]
         try:
             try:
                 decode_bodies(exchange)
             finally:
-                exchange.response_body = blank(exchange.response_body, secrets)
+                exchange.response_body = blank(exchange.response_body, keys)
             call = self._reader.read(exchange)
         except UnreadableError:
-            self.problems["unreadable"] += 1
+            self.problems["unreadable"] += exchange.status == 200  # The rest count as failed.
             call = without_prompt(exchange)
         if self._keeps_exchanges:
             self._recording.append(replace(exchange, request_body=redact_body(exchange.request_body)))
@@ -127,13 +129,12 @@ class Analysis:
 
     def _entry(self, call: Call) -> watched.Entry:
         blocks = call.prompt.blocks if call.prompt and not call.prompt.partial else ()
-        opening = list(takewhile(lambda block: block.role != "assistant", blocks))
-        # Digests are keyed for this process, so nobody can test a guess at what a user first said.
-        if said := tuple(block.digest for block in opening if block.section == "messages"):
-            call.conversation = f"{hash(said) % 2**48:012x}"
+        head = list(takewhile(lambda block: block.section != "messages", blocks))
+        if call.reuse and call.reuse.conversation:
+            call.conversation = f"{self._name}-{call.reuse.conversation}"
         call.prompt = call.reply = None
-        tools = self._fingerprint([block for block in opening if block.section == "tools"])
-        system = self._fingerprint([block for block in opening if block.section == "system"])
+        tools = self._fingerprint([block for block in head if block.section == "tools"])
+        system = self._fingerprint([block for block in head if block.section == "system"])
         return watched.Entry(watched.FORMAT, call, tools, system)
 
     def _fingerprint(self, blocks: list[Block]) -> str:

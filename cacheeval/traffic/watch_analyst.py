@@ -12,7 +12,7 @@ from contextlib import suppress
 import msgspec
 
 from cacheeval.traffic.watch_analysis import Analysis
-from cacheeval.traffic.watch_link import Batch, Parcel, Receipt, Settings, Traffic, framed
+from cacheeval.traffic.watch_link import Batch, Parcel, Receipt, Settings, Traffic, framed, reuse_freed_memory
 from cacheeval.traffic.watch_view import View
 
 _decode_parcel = msgspec.msgpack.Decoder(Parcel).decode
@@ -26,6 +26,7 @@ def main(link: socket.socket, shared: int) -> None:
     analysis, traffic = Analysis(msgspec.msgpack.decode(first, type=Settings)), Traffic()
     view = View(analysis)
     gc.freeze()
+    reuse_freed_memory()
     with suppress(ConnectionError):
         link.sendall(framed(msgspec.msgpack.encode(Receipt())))
         for message in messages:

@@ -18,14 +18,16 @@ def decode_bodies(exchange: Exchange) -> None:
     """Arrival times move to the decoded offsets. UnreadableError leaves the body that failed empty."""
     asked = exchange.request_headers.pop("content-encoding", "")
     answered = exchange.response_headers.pop("content-encoding", "")
-    if answered:
-        body, arrivals = exchange.response_body, exchange.arrivals
-        exchange.response_body, exchange.arrivals = b"", []
-        exchange.response_body, ends = _decoded(body, answered, [end for end, _ in arrivals])
-        exchange.arrivals = [(end, at) for end, (_, at) in zip(ends, arrivals, strict=True)]
-    if asked:
-        body, exchange.request_body = exchange.request_body, b""
-        exchange.request_body = _decoded(body, asked, [len(body)])[0]
+    try:
+        if answered:
+            body, arrivals = exchange.response_body, exchange.arrivals
+            exchange.response_body, exchange.arrivals = b"", []
+            exchange.response_body, ends = _decoded(body, answered, [end for end, _ in arrivals])
+            exchange.arrivals = [(end, at) for end, (_, at) in zip(ends, arrivals, strict=True)]
+    finally:
+        if asked:
+            body, exchange.request_body = exchange.request_body, b""
+            exchange.request_body = _decoded(body, asked, [len(body)])[0]
 
 
 def _decoded(body: bytes, encoding: str, ends: list[int]) -> tuple[bytes, list[int]]:

@@ -1,10 +1,15 @@
-"""What the proxy and its analyst, a process of its own, say to each other."""
+"""What the proxy and its analyst, a process of its own, have in common and say to each other."""
+
+import ctypes
+import platform
 
 from msgspec import Struct
 
 from cacheeval.cache.rules import Rule
 from cacheeval.core.exchange import Exchange
 from cacheeval.core.usage import Rates
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Settings(Struct, frozen=True):
@@ -47,6 +52,14 @@ class Receipt(Struct):
     disk_error: str = ""
     page: bytes | None = None
     """The analyst's metrics, where they were asked for."""
+
+
+def reuse_freed_memory() -> None:
+    """glibc gives each large body's pages back, and faulting them in again costs as much as the relaying."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
 def framed(message: bytes) -> bytes:

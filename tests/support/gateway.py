@@ -21,10 +21,11 @@ from support.provider import KEY
 
 TAG = "123456789"
 DUMMY = "sk-cacheeval-dummy"
+CAP = Amount(25, 10**7)
 
 
 @contextmanager
-def gateway(steps=None, upstream=None, *, cap=Amount(25, 10**7), real_key=KEY, **settings):  # noqa: B008
+def gateway(steps=None, upstream=None, *, cap=CAP, real_key=KEY, host=None, keys=None, **settings):
     """With `steps` it scripts, and with `upstream` it forwards."""
     listener = socket.create_server(("127.0.0.1", 0))
     script = None if steps is None else Script(steps, Marks(TAG), {}, reasons=upstream is None)
@@ -34,10 +35,11 @@ def gateway(steps=None, upstream=None, *, cap=Amount(25, 10**7), real_key=KEY, *
     done = asyncio.Event()
 
     async def serve():
-        keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), real_key)
+        usual = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"), real_key)
+        credentials = Credentials(Provider(upstream, host), usual if keys is None else keys)
         async with client() as session:
             opened.budget = Budget(cap, PriceBook())
-            paid = upstream and PaidProvider(session, Credentials(Provider(upstream), keys), opened.budget)
+            paid = upstream and PaidProvider(session, credentials, opened.budget)
             opened.trial = TrialGateway(opened.exchanges.append, script, paid, **settings)
             async with serving(listener, opened.trial.handle):
                 ready.set()
