@@ -161,7 +161,7 @@ def test_attempts_to_dial_out_are_refused_and_listed():
     with gateway(()) as opened:
         assert send(opened, path="telemetry.example:443", method="CONNECT").status == 403
         assert send(opened, path="http://updates.example/latest", method="GET").status == 403
-    assert opened.trial.seen.dialled == ["telemetry.example:443", "updates.example:80"]
+    assert opened.trial.seen.dialled == ["telemetry.example:443", "updates.example"]
 
 
 def test_a_recorded_result_is_served_for_its_own_call_alone():
