@@ -1,6 +1,7 @@
 """The command line. Each command imports its machinery only when it runs, so `--help` stays quick."""
 
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -12,6 +13,8 @@ from cacheeval.core.errors import InputError, check_utf8
 from cacheeval.core.verdict import BAD_INPUT, EXIT_STATUS
 
 _INTERRUPTED = 130
+_COLLECT_AFTER = 20_000
+"""New objects between searches for cycles. Python's 700 spends a tenth of a short command on them."""
 _BAD_PATH = (
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ELOOP, errno.ENAMETOOLONG),
     *(errno.EACCES, errno.EPERM, errno.EROFS),
@@ -20,6 +23,7 @@ _BAD_PATH = (
 
 def main() -> None:
     """A crash must never look like a verdict, so only a judged run exits 0, 1 or 3."""
+    gc.set_threshold(_COLLECT_AFTER)
     try:
         steady_streams()
         _check_names()
@@ -42,6 +46,8 @@ def main() -> None:
         place = f"{os.path.basename(frame.filename)}:{frame.lineno}"  # noqa: PTH119
         advice = "Set CACHEEVAL_DEBUG=1 for the traceback, and please report it."
         _fail(f"cacheeval failed: {type(error).__name__} at {place}. {advice}", EXIT_STATUS["invalid"])
+    finally:
+        gc.freeze()  # Or Python would search every object for cycles on its way out.
 
 
 def _check_names() -> None:

@@ -1,6 +1,7 @@
 """The recorded requests, priced as if one thing were different. Every figure comes from the cache model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -29,25 +30,31 @@ class _Bill(Struct, frozen=True):
 
 
 def alternatives(
-    runs: Sequence[Run], rules: RuleBook, prices: PriceBook, *, tasks_per_month: int | None = None
+    runs: Iterable[Run], rules: RuleBook, prices: PriceBook, *, tasks_per_month: int | None = None
 ) -> tuple[Alternative, ...]:
     """Costs are per trial. What would change nothing is left out, and everything if a model has no rules."""
-    runs = [(_answered(priming), _answered(calls)) for priming, calls in runs]
-    if not (runs := [run for run in runs if run[1]]):
+    bills: defaultdict[_Name, list[_Bill]] = defaultdict(list)
+    for priming, calls in runs:  # One at a time, as their prompts can be large.
+        run = _answered(priming), _answered(calls)
+        if not run[1]:
+            continue
+        served, fixed = _diagnosed(run, rules, prices)
+        if any(usage is None for _, usage in served):
+            return ()
+        ways: dict[_Name, _Served] = {
+            "actual": served,
+            "breaks fixed": fixed,
+            "best markers": _replayed(run, rules, _best_markers),
+            "longer lifetime": _replayed(run, rules, _longer_lifetime),
+            "no cache": list(_uncached(served)),
+        }
+        for name, way in ways.items():
+            bills[name].append(_bill(way, prices))
+    if not bills:
         return ()
-    diagnosed = [_diagnosed(run, rules, prices) for run in runs]
-    if any(usage is None for served, _ in diagnosed for _, usage in served):
-        return ()
-    actual = [_bill(served, prices) for served, _ in diagnosed]
-    remarked = [_bill(_replayed(run, rules, _best_markers), prices) for run in runs]
-    bills: dict[_Name, list[_Bill]] = {
-        "actual": actual,
-        "breaks fixed": [_bill(fixed, prices) for _, fixed in diagnosed],
-        # The agent may know better, as when it leaves a summary request unmarked.
-        "best markers": min(actual, remarked, key=lambda each: sum(bill.usd or 0 for bill in each)),
-        "longer lifetime": [_bill(_replayed(run, rules, _longer_lifetime), prices) for run in runs],
-        "no cache": [_bill(list(_uncached(served)), prices) for served, _ in diagnosed],
-    }
+    actual = bills["actual"]
+    # The agent may know better, as when it leaves a summary request unmarked.
+    bills["best markers"] = min(actual, bills["best markers"], key=lambda each: sum(b.usd or 0 for b in each))
     return tuple(
         _alternative(name, each, tasks_per_month)
         for name, each in bills.items()

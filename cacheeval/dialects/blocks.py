@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from cacheeval.core.prompt import Block, Json, Kind, Section, Tool, make_block
 from cacheeval.core.usage import HOUR, MINUTE
-from cacheeval.dialects.tokens import Sizes, weight
+from cacheeval.dialects.tokens import OTHER, Sizes, weight
 from cacheeval.dialects.wire import compact, decode_shallow, encode, mapping, string, without
 
 MEMO_BYTES = 16 * 2**20
 """Request text in each of the memo's two generations."""
 _ENTRY_BYTES = 400
+_LARGE = 32 * 2**10
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR}
 MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 
@@ -221,8 +222,12 @@ class _Memo:
     def keep(self, key: object, entry: Blocks, size: int) -> None:
         if self._size > MEMO_BYTES:
             self.older, self.recent, self._size = self.recent, {}, 0
-        self.recent[key] = entry
+        # A large entry is kept only once it has come twice: many come once, and they would fill the memo.
+        if size < _LARGE or key in self.older or hash(key) in self.recent or hash(key) in self.older:
+            self.recent[key] = entry
+        else:
+            self.recent[hash(key)] = _SEEN
         self._size += size + _ENTRY_BYTES * (1 + len(entry.blocks))
 
 
-_memo = _Memo()
+_memo, _SEEN = _Memo(), Blocks(OTHER)

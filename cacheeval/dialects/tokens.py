@@ -35,6 +35,7 @@ OTHER = Sizes("other", 1.0, 1.06, 5, 7, 22, 30, 800, 1000)
 
 # Digits, `-` and `_` count as letters, so that random ids of one length weigh the same.
 _CLASSES = re.sub(rb"[^a ]", b".", re.sub(rb"[\w-]", b"a", bytes(range(128)))) + b"u" * 128
+_PIECE = 8192
 _OLDER_CLAUDE = re.compile(r"claude-(instant|v?[23]|4(?![.-][7-9])|[a-z]+-[34](?![.-][7-9](?!\d)))")
 
 
@@ -50,11 +51,25 @@ def sizes_for(model: str) -> Sizes:
 
 def weight(text: str) -> float:
     """Roughly the tokens of an ordinary tokenizer: one a word or mark, and a little for length."""
-    classes = text.encode(errors="replace").translate(_CLASSES)
-    foreign = 0 if text.isascii() else classes.count(b"u")
-    counted = 0.03 * len(classes) + 0.9 * classes.count(b" a") + 0.85 * classes.count(b".") + 0.22 * foreign
+    if len(text) <= 2 * _PIECE:
+        size, words, marks, foreign = _counts(text)
+    else:
+        # A long text that is new mostly repeats the pieces of an earlier one.
+        starts = range(0, len(text), _PIECE)
+        pieces = [_known_counts(text[start : start + _PIECE], text[start - 1 : start]) for start in starts]
+        size, words, marks, foreign = map(sum, zip(*pieces, strict=True))
     # Text with no gaps in it still splits into tokens.
-    return max(counted, len(classes) / 6.5)
+    return max(0.03 * size + 0.9 * words + 0.85 * marks + 0.22 * foreign, size / 6.5)
+
+
+def _counts(text: str, before: str = "") -> tuple[int, int, int, int]:
+    """Bytes, words that follow a space, marks, and bytes outside ASCII."""
+    classes = text.encode(errors="replace").translate(_CLASSES)
+    words = classes.count(b" a") + (before == " " and classes.startswith(b"a"))
+    return len(classes), words, classes.count(b"."), 0 if text.isascii() else classes.count(b"u")
+
+
+_known_counts = lru_cache(256)(_counts)
 
 
 def estimate_tokens(text: str, model: str) -> int:

@@ -28,6 +28,8 @@ _CLOCK = re.compile(
     r"(?<![\d:])(?:(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?|(?P<epoch>[12]\d{9})(?:\d{3})?)"
     r"(?!\d)"
 )
+_MAY_BE_A_CLOCK = re.compile(r"[0-9][0-9:]{3,}")
+"""Several times quicker to search for."""
 _SAYS_NOW = re.compile(r"\b(now|current\w*|it is|time is|time:)", re.IGNORECASE)
 _NEARBY = 40
 
@@ -154,9 +156,9 @@ def _retimed(block: Block, moment: _Moment, clocks: Clocks, first_seen: dict[str
     return block if text is block.text else with_text(block, text)
 
 
-@lru_cache(256)
+@lru_cache(64)
 def _candidates(text: str) -> tuple[re.Match[str], ...]:
-    return tuple(_CLOCK.finditer(text))
+    return tuple(filter(None, (_CLOCK.match(text, run.start()) for run in _MAY_BE_A_CLOCK.finditer(text))))
 
 
 def _shows_now(found: re.Match[str], moment: _Moment) -> bool:

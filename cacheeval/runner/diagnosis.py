@@ -17,6 +17,7 @@ from cacheeval.runner.checkout import changed_lines
 from cacheeval.runner.evidence import Evidence, Sample
 from cacheeval.runner.judge import Judge
 
+_CONCURRENT = "concurrent-cold-start"
 _MOST_TRACED = 12
 _MOST_WHAT_IFS = 32
 """Trials priced again under each alternative. An even sample of a larger run gives the same advice."""
@@ -30,9 +31,19 @@ def findings(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Finding, ..
         for side in evidence.plan.versions
         for sample, found in _breaks(evidence, side, [each for each in once if each.trial.side == side])
     ]
+    sightings += _cold_starts(samples) if evidence.simulated else ()
     trials = Counter(sample.trial.side for sample in once)
     found = diagnose.group_findings(sightings, trials=trials, tasks_per_month=evidence.suite.tasks_per_month)
     return (*_traced(evidence, found[:_MOST_TRACED]), *found[_MOST_TRACED:])
+
+
+def _cold_starts(samples: Sequence[Sample]) -> Iterator[diagnose.Sighting]:
+    """Requests that start together on a prefix which priming had warmed. Only the cold state shows them."""
+    raced = [(s, found) for s in samples for found in s.measured.breaks if found.cause == _CONCURRENT]
+    when_warm = {sample.trial.tag for sample, _ in raced if sample.state == "warm"}
+    for sample, found in raced:
+        if sample.trial.tag not in when_warm:
+            yield diagnose.Sighting(sample.trial.side, sample.trial.task, found)
 
 
 def _breaks(evidence: Evidence, side: Side, samples: Sequence[Sample]) -> Iterator[tuple[Sample, Break]]:
@@ -79,6 +90,6 @@ def assembly_diff(judge: Judge) -> AssemblyDiff | None:
 
 def what_ifs(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Alternative, ...]:
     warm = [sample.trial for sample in samples if sample.state == "warm"]
-    runs = [evidence.timeline(trial, "warm") for trial in warm[:: math.ceil(len(warm) / _MOST_WHAT_IFS) or 1]]
+    runs = (evidence.timeline(trial, "warm") for trial in warm[:: math.ceil(len(warm) / _MOST_WHAT_IFS) or 1])
     volume = evidence.suite.tasks_per_month
     return diagnose.alternatives(runs, evidence.rules, evidence.prices, tasks_per_month=volume)

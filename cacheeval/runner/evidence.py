@@ -1,15 +1,16 @@
 """A stored run's trials, measured. Each is read from disk once, so later looks cost only their new pairs."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.errors import UnreadableError
-from cacheeval.core.exchange import Call
+from cacheeval.core.exchange import Call, Exchange
 from cacheeval.core.figures import STATES, Side, State, TrialFigures
 from cacheeval.core.prompt import Prompt
 from cacheeval.core.transcript import SCENARIO
@@ -21,6 +22,17 @@ from cacheeval.measure.trials import Measured, measure
 from cacheeval.pricing import PriceBook
 from cacheeval.store.runs import StoredRun
 from cacheeval.suite.model import Suite
+
+_KEPT_TRIALS, _KEPT_TEXT = 8, 12 << 20
+"""Trials that stay read, for those that they primed, and the characters that all but two may hold."""
+_OVERTAKEN = 32
+"""How many later calls may finish before one that they could depend on."""
+
+
+class _Read(NamedTuple):
+    calls: list[Call]
+    waits: list[float]
+    characters: int
 
 
 class Sample(NamedTuple):
@@ -46,16 +58,21 @@ class Evidence:
         self._required = required
         self._measured: dict[tuple[str, State], Measured] = {}
         self._clocks: dict[Side, Clocks] = {}
-        self._read = lru_cache(6)(self._read_calls)
+        self._lately_read: dict[str, _Read] = {}
+        # These are asked for again and again, and callers only read them.
+        self.having, self.pairs = cache(self._having), cache(self._pairs)
+        self.samples, self.beyond_the_agent = cache(self._samples), cache(self._beyond_the_agent)
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.tag] = trial
+        for view in (self.having, self.pairs, self.samples, self.beyond_the_agent):
+            view.cache_clear()
 
-    def having(self, role: Role, side: Side | None = None) -> list[Trial]:
+    def _having(self, role: Role, side: Side | None = None) -> list[Trial]:
         chosen = (t for t in self.trials.values() if t.role == role and side in (None, t.side))
         return sorted(chosen, key=lambda trial: (trial.pair, trial.attempt, trial.side != "old"))
 
-    def pairs(self, role: Role = "measured") -> list[list[Trial]]:
+    def _pairs(self, role: Role = "measured") -> list[list[Trial]]:
         """Each pair's first whole attempt that no provider fault reached, whatever its outcome."""
         attempts: defaultdict[tuple[int, int], list[Trial]] = defaultdict(list)
         for trial in self.having(role):
@@ -67,7 +84,7 @@ class Evidence:
         beyond = self.beyond_the_agent()
         return [pair for pair in whole.values() if pair[0].task not in beyond]
 
-    def beyond_the_agent(self) -> dict[str, str]:
+    def _beyond_the_agent(self) -> dict[str, str]:
         """Scenario tasks that the version to beat never completed, each with the reason."""
         tried = self.having("measured", next(iter(self.plan.versions)))
         done = {trial.task for trial in tried if not trial.failure}.union(self._required)
@@ -75,7 +92,7 @@ class Evidence:
             t.task: t.failure for t in tried if t.task not in done and self.tasks[t.task].type == SCENARIO
         }
 
-    def samples(self, role: Role = "measured") -> list[Sample]:
+    def _samples(self, role: Role = "measured") -> list[Sample]:
         return [sample for pair in self.pairs(role) for sample in self.samples_of(pair)]
 
     def samples_of(self, pair: Sequence[Trial]) -> Iterator[Sample]:
@@ -115,7 +132,7 @@ class Evidence:
         return priming, self._paced(trial, (priming[-1].at or 0) + BETWEEN_TRIALS_S if priming else 0)
 
     def calls(self, trial: Trial) -> list[Call]:
-        return self._read(trial.tag)[0]
+        return self._read(trial.tag).calls
 
     def first_prompt(self, side: Side) -> Prompt | None:
         """How the version opens a conversation. Both versions' probes do the same task."""
@@ -140,14 +157,23 @@ class Evidence:
                 for role in ("probe", "measured")
             )
             self._clocks[trial.side] = learn_clocks(probe, later)
-        calls, waits = self._read(trial.tag)
+        calls, waits, _ = self._read(trial.tag)
         return on_virtual_clock(calls, waits, self._clocks[trial.side], began=trial.started, start=start)
 
-    def _read_calls(self, tag: str) -> tuple[list[Call], list[float]]:
+    def _read(self, tag: str) -> _Read:
+        kept = self._lately_read
+        read = kept[tag] = kept.pop(tag, None) or self._read_calls(tag)
+        while len(kept) > _KEPT_TRIALS or (
+            len(kept) > 2 and sum(each.characters for each in kept.values()) > _KEPT_TEXT
+        ):
+            del kept[next(iter(kept))]
+        return read
+
+    def _read_calls(self, tag: str) -> _Read:
         alias, reader = self.trials[tag].alias, CallReader()
-        calls, waits = [], []
+        timed: list[tuple[Call, float]] = []
         exchanges = self.run.exchanges(tag, self.trials[tag].exchanges)
-        for exchange in sorted(exchanges, key=lambda exchange: exchange.started or 0):
+        for exchange in _as_begun(exchanges):
             if alias and (self.simulated or exchange.simulated):
                 exchange.request_body = exchange.request_body.replace(alias[0].encode(), alias[1].encode())
             try:
@@ -159,9 +185,21 @@ class Evidence:
             if exchange.scripted_output_tokens is not None and call.usage is not None:
                 call.usage = _with_output(call.usage, exchange.scripted_output_tokens)
             call.provider = call.provider or self.provider
-            calls.append(call)
-            waits.append(exchange.waited_s)
-        return calls, waits
+            timed.append((call, exchange.waited_s))
+        timed.sort(key=lambda each: each[0].at or 0)
+        calls = [call for call, _ in timed]
+        sizes = {block.digest: len(block.text) for c in calls if c.prompt for block in c.prompt.blocks}
+        return _Read(calls, [waited for _, waited in timed], sum(sizes.values()))
+
+
+def _as_begun(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
+    """They were stored as they ended. Sorting them all would hold every request of a long trial at once."""
+    waiting: list[tuple[float, int, Exchange]] = []
+    for number, exchange in enumerate(exchanges):
+        heapq.heappush(waiting, (exchange.started or 0, number, exchange))
+        if len(waiting) > _OVERTAKEN:
+            yield heapq.heappop(waiting)[2]
+    yield from (exchange for _, _, exchange in sorted(waiting))
 
 
 def _with_output(usage: Usage, tokens: int) -> Usage:

@@ -50,6 +50,7 @@ class Recording:
     def close(self) -> None:
         with self._file:
             self._stream.flush(zstandard.FLUSH_FRAME)
+        del self._stream  # Its window is megabytes, and whoever wrote may keep this object.
 
 
 def read_exchanges(path: Path) -> Iterator[Exchange]:

@@ -71,7 +71,7 @@ class End(Struct, frozen=True):
 class StoredRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.private = folder, folder.parent.parent
-        self.baseline_file = folder / "baseline.json"
+        self.baseline_file, self._ledger = folder / "baseline.json", folder / "ledger"
         stated = _read(folder / "run.json", _Stamp).format
         if stated > FORMAT:
             raise InputError(
@@ -151,12 +151,12 @@ class StoredRun:
         )
 
     def charge(self, amount: tuple[float, int]) -> None:
-        with (self.folder / "ledger").open("a") as ledger:
-            ledger.write(f"\n{amount[0]!r} {amount[1]};")
+        with self._ledger.open("ab") as ledger:
+            ledger.write(f"\n{amount[0]!r} {amount[1]};".encode())
 
     def spent(self) -> tuple[float, int]:
         """Dollars, and tokens of models with no price. A call that never settled counts at its worst."""
-        ledger = self.folder / "ledger"
+        ledger = self._ledger
         lines = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
         # A full disk can cut a line short, which is why each has a closing mark.
         entries = [line[:-1].split() for line in lines if line.endswith(";")]
