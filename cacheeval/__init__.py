@@ -2,9 +2,29 @@
 
 TYPE_CHECKING = False  # Every command and every pytest run imports this file, so it imports nothing.
 if TYPE_CHECKING:
-    from cacheeval.api import InputError, PromptCache, Report, Run, load_run, run
+    from cacheeval.api import (
+        Audit,
+        InputError,
+        PromptCache,
+        Report,
+        Run,
+        audit,
+        compare_traffic,
+        load_run,
+        run,
+    )
 
-__all__ = ["InputError", "PromptCache", "Report", "Run", "load_run", "run"]
+__all__ = [
+    "Audit",
+    "InputError",
+    "PromptCache",
+    "Report",
+    "Run",
+    "audit",
+    "compare_traffic",
+    "load_run",
+    "run",
+]
 
 
 def __getattr__(name: str) -> object:

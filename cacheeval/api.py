@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
+from msgspec.structs import replace
+
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode
 from cacheeval.core.report import Report
 from cacheeval.core.verdict import Verdict
 from cacheeval.report import json, markdown
+from cacheeval.report.audit import Audit
+from cacheeval.report.audit import without_text as audit_without_text
 from cacheeval.report.files import DEFAULT_FORMATS, write_reports
 from cacheeval.report.public import without_text
 from cacheeval.runner.assemble import assemble
@@ -22,11 +26,27 @@ from cacheeval.runner.in_process import PromptCache
 from cacheeval.runner.judge import Judge
 from cacheeval.runner.options import Options
 from cacheeval.runner.planning import rejudge, start_run
+from cacheeval.traffic import audit_options
+from cacheeval.traffic.audit import summarise
+from cacheeval.traffic.audit_compare import compare
+from cacheeval.traffic.audit_gather import gather
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
 
-__all__ = ["InputError", "PromptCache", "Report", "Run", "load_run", "run"]
+__all__ = [
+    "Audit",
+    "InputError",
+    "PromptCache",
+    "Report",
+    "Run",
+    "audit",
+    "compare_traffic",
+    "load_run",
+    "run",
+]
 
 StrPath = str | os.PathLike[str]
 Table = Literal["checks", "findings", "trials", "calls"]
@@ -139,6 +159,90 @@ def load_run(
     options = Options(thresholds=thresholds, prices=None if prices is None else folder / prices)
     judge = rejudge(None if name is None else os.fspath(name), options, folder)
     return _as_run(assemble(judge, judge.evidence.run.end), show_text)
+
+
+def audit(
+    *paths: StrPath,
+    since: str | None = None,
+    until: str | None = None,
+    thresholds: Iterable[str] = (),
+    suite: StrPath | None = None,
+    prices: StrPath | None = None,
+    rules: StrPath | None = None,
+    host: str | None = None,
+    calls: StrPath | None = None,
+    jobs: int | None = None,
+    executor: "Executor | None" = None,
+    show_text: bool = False,
+) -> Audit:
+    """As `cacheeval audit`. An `executor`, such as a Dask client's, must see the logs at the same paths."""
+    options = _traffic_options(paths, since, until, thresholds, suite, prices, rules, host)
+    settings = audit_options.settle(options, Path.cwd())
+    scan = gather(
+        options, settings, calls=None if calls is None else Path(calls), jobs=jobs, executor=executor
+    )
+    result = summarise(scan, settings)
+    return result if show_text else audit_without_text(result)
+
+
+def compare_traffic(
+    *paths: StrPath,
+    old: StrPath | Iterable[StrPath] = (),
+    new: StrPath | Iterable[StrPath] = (),
+    split: str | None = None,
+    old_version: str | None = None,
+    new_version: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    thresholds: Iterable[str] = (),
+    suite: StrPath | None = None,
+    prices: StrPath | None = None,
+    rules: StrPath | None = None,
+    host: str | None = None,
+    jobs: int | None = None,
+    executor: "Executor | None" = None,
+    show_text: bool = False,
+) -> Run:
+    """As `cacheeval audit` when it compares two sets of traffic, but it writes no report."""
+    options = replace(
+        _traffic_options(paths, since, until, thresholds, suite, prices, rules, host),
+        old=_paths(old),
+        new=_paths(new),
+        split=split,
+        old_version=old_version,
+        new_version=new_version,
+    )
+    if not options.compares:
+        raise InputError("say what to compare: old with new, split, or old_version with new_version")
+    settings = audit_options.settle(options, Path.cwd())
+    scan = gather(options, settings, jobs=jobs, executor=executor)
+    return _as_run(compare(scan, options, settings), show_text)
+
+
+def _traffic_options(
+    paths: Iterable[StrPath],
+    since: str | None,
+    until: str | None,
+    thresholds: Iterable[str],
+    suite: StrPath | None,
+    prices: StrPath | None,
+    rules: StrPath | None,
+    host: str | None,
+) -> audit_options.Options:
+    return audit_options.Options(
+        paths=_paths(paths),
+        since=since,
+        until=until,
+        thresholds=_several(thresholds),
+        suite=None if suite is None else os.fspath(suite),
+        prices=None if prices is None else Path(prices),
+        rules=None if rules is None else Path(rules),
+        host=host,
+    )
+
+
+def _paths(given: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
 
 
 def _as_run(report: Report, show_text: bool) -> Run:

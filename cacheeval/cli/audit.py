@@ -90,10 +90,8 @@ def audit(
     else:
         from cacheeval.runner.cluster import executor
 
-        # Workers have another working directory.
-        whole = {name: [p.absolute() for p in getattr(options, name)] for name in ("paths", "old", "new")}
         with executor(cluster) as workers:
-            scan = gather(replace(options, **whole), settings, calls=calls, executor=workers)
+            scan = gather(options, settings, calls=calls, executor=workers)
     if options.compares:
         import shlex
 

@@ -22,6 +22,7 @@ class Sighting(Struct, frozen=True):
 
 class _Sum(Struct):
     worst: Break
+    worst_task: str
     tasks: set[str]
     calls: int = 0
     tokens: int = 0
@@ -29,7 +30,7 @@ class _Sum(Struct):
 
     def add(self, other: "_Sum") -> None:
         if other.worst.lost_tokens > self.worst.lost_tokens:
-            self.worst = other.worst
+            self.worst, self.worst_task = other.worst, other.worst_task
         if len(self.tasks) < _MOST_TASKS:
             self.tasks |= other.tasks
         self.calls += other.calls
@@ -49,7 +50,7 @@ class FindingTally:
 
     def add(self, sighting: Sighting) -> None:
         found, tasks = sighting.found, {sighting.task} - {""}
-        part = _Sum(found, tasks, 1, found.lost_tokens, found.lost_usd)
+        part = _Sum(found, sighting.task, tasks, 1, found.lost_tokens, found.lost_usd)
         self._add((found.cause, _place(found)), (sighting.version, found.hidden), part)
 
     def merge(self, other: "FindingTally") -> None:
@@ -67,7 +68,7 @@ class FindingTally:
     def _add(self, key: tuple[str, str], side: tuple[Side | None, bool], part: _Sum) -> None:
         if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
             key = key[0], ""
-        self._groups.setdefault(key, {}).setdefault(side, _Sum(part.worst, set())).add(part)
+        self._groups.setdefault(key, {}).setdefault(side, _Sum(part.worst, part.worst_task, set())).add(part)
 
 
 def group_findings(
@@ -110,12 +111,17 @@ def _finding(group: _Group, trials: Mapping[Side, int], tasks_per_month: int | N
         worst.detail,
         CAUSES[worst.cause].fix,
         shown.calls,
-        tuple(sorted(shown.tasks)),
+        # The place and the excerpt are the worst break's, so traffic names its conversation first.
+        tuple(sorted(shown.tasks)) if side else _led_by(shown.worst_task, shown.tasks),
         per_trial,
         per_trial * tasks_per_month if per_trial is not None and tasks_per_month else None,
         worst.hidden,
         worst.excerpt,
     )
+
+
+def _led_by(first: str, tasks: set[str]) -> tuple[str, ...]:
+    return tuple(filter(None, (first, *sorted(tasks - {first}))))
 
 
 def _is_worse(group: _Group, trials: Mapping[Side, int]) -> bool:

@@ -1,6 +1,7 @@
 """One file being read: its bytes within limits, its JSON records, and what was wrong with it."""
 
 import io
+import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
@@ -116,7 +117,7 @@ def _as_strict_json(data: bytes) -> bytes:
 
 class Source:
     def __init__(self, path: Path, problems: list[Problem]) -> None:
-        self.path, self.name = path, str(path)
+        self.path, self.name = path, os.fsencode(path).decode(errors="replace")
         self.by_line = True
         """Whether each line is a record. Otherwise the file is a record, a list, or records end to end."""
         self._problems, self._found = problems, 0

@@ -81,7 +81,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     totals: Metrics
     findings: tuple[Finding, ...]
-    """Their `tasks` are conversations."""
+    """Their `tasks` are conversations, that of the worst break first."""
     bill: Bill
     files: int
     first_call: str | None

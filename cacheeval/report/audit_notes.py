@@ -24,8 +24,8 @@ def coverage_notes(coverage: Coverage) -> Iterator[str]:
     yield from (f"{what}: {plural(calls, 'call')}." for calls, what in notes if calls)
     if coverage.usage_only:
         yield (
-            f"With usage but no request: {plural(coverage.usage_only, 'call')}. Usage shows an expiry, a model "
-            "switch or a compaction, but not what changed in a prompt. `cacheeval watch` records that."
+            f"With usage but no request: {plural(coverage.usage_only, 'call')}. Usage shows an expiry, a "
+            "model switch or a compaction, but not what changed in a prompt. `cacheeval watch` sees that."
         )
     if coverage.without_rules:
         yield (

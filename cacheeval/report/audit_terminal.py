@@ -78,10 +78,8 @@ def _notes(audit: Audit) -> Iterator[Text]:
 def _problems(audit: Audit, most: int) -> Iterator[Text]:
     named = audit.problems.named[:most]
     yield from ((Strong("Problem:"), " ", printable(str(problem))) for problem in named)
-    if rest := audit.problems.count - sum(problem.count for problem in named):
-        yield prose(
-            f"{numbers.plural(audit.problems.count, 'problem')} in all; `--json` names the other {rest:,}."
-        )
+    if audit.problems.count > sum(problem.count for problem in named):
+        yield prose(f"{numbers.plural(audit.problems.count, 'problem')} in all; `--json` names more of them.")
 
 
 def _headline(audit: Audit) -> Text:

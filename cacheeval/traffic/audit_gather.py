@@ -3,7 +3,7 @@
 import io
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from cacheeval.traffic.audit_scan import Stream, Write, scan
 from cacheeval.traffic.audit_sums import Scan
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 # Work is reckoned in bytes of plain log.
 BATCH = 64 << 20
@@ -38,6 +38,9 @@ def gather(
 ) -> Scan:
     """An executor's workers must see the files at the same paths."""
     sides: dict[Side | None, Sequence[Path]] = {None: options.paths, "old": options.old, "new": options.new}
+    elsewhere = executor is not None
+    if elsewhere:  # Its workers may have another working directory.
+        sides = {side: [path.absolute() for path in paths] for side, paths in sides.items()}
     files = {side: find_files(paths) for side, paths in sides.items()}
     if calls is not None and calls.exists():
         files = {side: _without_output(found, calls) for side, found in files.items()}
@@ -54,7 +57,8 @@ def gather(
         if executor is None:
             parts: Iterator[Scan] = (scan(batch, settings, write) for batch in batches)
         else:
-            parts = _scanned_by(executor, batches, settings, write)
+            work_on = partial(_scan_apart, settings=settings, with_calls=bool(write), elsewhere=elsewhere)
+            parts = _in_order(partial(executor.submit, work_on), batches, write)
         for part in parts:
             total.merge(part)
     return total
@@ -93,10 +97,11 @@ def _processes(count: int) -> "Executor":
     return ProcessPoolExecutor(count, multiprocessing.get_context(method))
 
 
-def _scanned_by(
-    executor: "Executor", batches: Sequence[Sequence[Stream]], settings: Settings, write: Write | None
+def _in_order(
+    submit: "Callable[[list[Stream]], Future[tuple[Scan, bytes]]]",
+    batches: list[list[Stream]],
+    write: Write | None,
 ) -> Iterator[Scan]:
-    submit = partial(executor.submit, _scan_apart, settings=settings, with_calls=write is not None)
     pending = [submit(batch) for batch in batches[:_AHEAD]]
     try:
         for index in range(len(batches)):
@@ -112,8 +117,13 @@ def _scanned_by(
             future.cancel()
 
 
-def _scan_apart(batch: Sequence[Stream], settings: Settings, with_calls: bool) -> tuple[Scan, bytes]:
+def _scan_apart(
+    batch: Sequence[Stream], settings: Settings, with_calls: bool, elsewhere: bool
+) -> tuple[Scan, bytes]:
     """The calls' lines travel compressed, since a worker may share no writable disk with its caller."""
+    if elsewhere:  # A problem among others would let a part of the traffic pass for the whole.
+        for file in (file for stream in batch for file in stream.files if not file.exists()):
+            raise InputError("a worker cannot see this file; each needs the logs at the same path", file)
     if not with_calls:
         return scan(batch, settings), b""
     packed, packer = io.BytesIO(), zlib.compressobj(1)

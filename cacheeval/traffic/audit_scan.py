@@ -88,7 +88,7 @@ class _Scanner:
         selects = settings.needs_times or bool(settings.versions)
         side: Side | Literal["neither"] | None = stream.side
         key, sums, self._predictor = None, None, None
-        first, last = math.inf, -math.inf
+        first, last, origin = math.inf, -math.inf, ""
         for call in read_group(stream.files, problems):
             usage, at = call.usage, call.at
             if selects and (chosen := settings.side_of(call, stream.side)) != side:
@@ -100,7 +100,7 @@ class _Scanner:
             if side == "neither":
                 self._count_unselected(call)
                 continue
-            conversation = call.conversation or _conversation(call, reuse, stream)
+            conversation = call.conversation or _conversation(call, reuse, origin := origin or call.file)
             cell = side, call.model, None if at is None else at // _DAY, call.agent_version, conversation
             if sums is None or cell != key:
                 if len(cells) >= _OPEN_CELLS:
@@ -187,9 +187,9 @@ class _Scanner:
         self._cells.clear()
 
 
-def _conversation(call: Call, reuse: Reuse, stream: Stream) -> str:
+def _conversation(call: Call, reuse: Reuse, first_file: str) -> str:
     """Where the log names none: the file, with the number of the request that began the conversation."""
-    return f"{stream.files[0]}#{reuse.conversation}" if reuse.conversation else call.file
+    return f"{first_file}#{reuse.conversation}" if reuse.conversation else call.file
 
 
 def _all_plain(usage: Usage) -> Usage:
