@@ -3,11 +3,7 @@
     python benchmarks/proxy.py [--json] [--rounds N] [--peers FOLDER]
 
 Everything runs on loopback. The proxies take turns, round by round, so that they meet the same machine.
-A peer is skipped unless it has a virtual environment of its own in FOLDER:
-
-    mkdir -p .tools/peers && cd .tools/peers
-    python -m venv replay-doctor && replay-doctor/bin/pip install replay-doctor==0.9.0
-    python3.13 -m venv mitmproxy && mitmproxy/bin/pip install mitmproxy==12.3.2
+A peer that is missing is installed first; mitmproxy needs python3.13 on the PATH.
 """
 
 import argparse
@@ -16,28 +12,27 @@ import itertools
 import json
 import random
 import re
-import socket
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 import urllib.request
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import aiohttp
-import psutil
+import harness
 import uvloop
 from aiohttp import web
+from harness import CACHEEVAL, MODEL, family, free_port, started
 
-MODEL = "claude-sonnet-4-5-20250929"
 SIZES = {"100 KB": (100_000, 300), "1 MB": (1_000_000, 100)}  # bytes of system text, and calls a round
 STREAMS = {1: 60, 32: 8}  # calls a round on each stream
 OURS, RELAY, DIRECT = "cacheeval watch", "bare relay", "no proxy"
 PEERS = ("Replay Doctor", "mitmproxy")
 HEADERS = {"content-type": "application/json", "x-api-key": "dummy", "anthropic-version": "2023-06-01"}
+TTFT_TARGET = 1.5
+_STREAM = "def responseheaders(flow):\n    flow.response.stream = True\n"
 _numbers = itertools.count()
 
 
@@ -108,47 +103,18 @@ async def serve(handler, port):
     await asyncio.Event().wait()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
-
-
-@contextmanager
-def started(command, port):
-    """Runs a server with an empty home and no environment. `{home}` and `{port}` are filled in."""
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "stream.py").write_text("def responseheaders(flow):\n    flow.response.stream = True\n")
-        words = [str(word).replace("{home}", home).replace("{port}", str(port)) for word in command]
-        env = {"HOME": home, "DO_NOT_TRACK": "1", "ANTHROPIC_API_KEY": "dummy"}
-        with Path(home, "log").open("wb") as log:
-            process = subprocess.Popen(
-                words, cwd=home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-        try:
-            for _ in range(1200):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                if process.poll() is not None:
-                    sys.exit(f"{words[0]} did not start:\n{Path(home, 'log').read_text()}")
-                time.sleep(0.1)
-            yield psutil.Process(process.pid)
-        finally:
-            process.terminate()
-            process.wait()
-
-
 def watch_command(upstream, *more):
     watch = ("watch", "--upstream", upstream, "--port", "{port}", "--out", "{home}/out", *more)
-    return [sys.executable, "-m", "cacheeval", *watch]
+    return [*CACHEEVAL, *watch]
 
 
 def commands(upstream, peers):
     found = {RELAY: [sys.executable, Path(__file__).resolve(), "--relay", "{port}", upstream]}
     found[OURS] = watch_command(upstream)
-    for program in peers.glob("replay-doctor/lib/*/site-packages/replay_doctor/bin/replay"):
+    if program := harness.program("Replay Doctor", peers):
         listen = ("-listen", "127.0.0.1:{port}", "-upstream", upstream, "-ledger", "{home}/ledger")
         found["Replay Doctor"] = [program, "serve", *listen]
-    for program in peers.glob("mitmproxy/bin/mitmdump"):
+    if program := harness.program("mitmproxy", peers):
         listen = ("--mode", f"reverse:{upstream}", "--listen-host", "127.0.0.1", "-p", "{port}")
         record = ("-s", "{home}/stream.py", "--set", "store_streamed_bodies=true", "-w", "{home}/flows")
         found["mitmproxy"] = [program, "-q", *listen, *record]
@@ -160,10 +126,6 @@ def metric(port, name):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(f"http://127.0.0.1:{port}/cacheeval/metrics") as page:
         return sum(map(float, re.findall(rf"(?m)^cacheeval_{name}(?:{{.*}})? (\S+)$", page.read().decode())))
-
-
-def family(process):
-    return [process, *process.children(recursive=True)]
 
 
 def cpu_s(process):
@@ -206,7 +168,7 @@ def measure(rounds, peers):
         proxies = {}
         for name, command in commands(f"http://127.0.0.1:{ports[DIRECT]}", peers).items():
             ports[name] = free_port()
-            proxies[name] = stack.enter_context(started(command, ports[name]))
+            proxies[name] = stack.enter_context(started(command, ports[name], {"stream.py": _STREAM}))
 
         def run(name, size, calls, streams=1, pace_s=None):
             nonlocal sent
@@ -242,15 +204,21 @@ def measure(rounds, peers):
     }
 
 
+def cpu_bar(peers, relay):
+    """Whom to beat, and by what ratio: half the better peer, unless not even a bare relay could."""
+    return ({RELAY: relay}, 1.3) if peers and min(peers.values()) / 2 < relay else (peers, 0.5)
+
+
 def targets(results):
     ours, relay, found = results[OURS], results[RELAY], []
     for label in SIZES:
-        peers = [results[name]["cpu_ms"][label] for name in PEERS if name in results]
-        floor, limit = relay["cpu_ms"][label], None
-        if peers:
-            limit = min(peers) / 2 if min(peers) / 2 >= floor else 1.3 * floor
+        peers = {name: results[name]["cpu_ms"][label] for name in PEERS if name in results}
+        rivals, share = cpu_bar(peers, relay["cpu_ms"][label])
+        limit = share * min(rivals.values()) if rivals else None
         found.append((f"CPU at {label}", ours["cpu_ms"][label], limit))
-    found += [(f"TTFT {k}", ms, 1.5 * relay["ttft_added_ms"][k]) for k, ms in ours["ttft_added_ms"].items()]
+    found += [
+        (f"TTFT {k}", ms, TTFT_TARGET * relay["ttft_added_ms"][k]) for k, ms in ours["ttft_added_ms"].items()
+    ]
     return [
         {
             "job": job,
@@ -263,12 +231,8 @@ def targets(results):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--json", action="store_true")
+    parser = harness.parser(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument(
-        "--peers", type=Path, default=Path(__file__).parents[1] / ".tools/peers", metavar="FOLDER"
-    )
     parser.add_argument("--provide", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--relay", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -277,7 +241,7 @@ def main():
     if options.relay:
         return asyncio.run(bare_relay(int(options.relay[0]), options.relay[1]))
 
-    results = measure(options.rounds, options.peers.resolve())
+    results = measure(options.rounds, options.peers)
     report = {
         "results": results,
         "targets": targets(results),
@@ -294,7 +258,7 @@ def main():
     print(f"{'target':16}" + "".join(f"{'-' if limit is None else f'{limit:.2f}':>9}" for limit in limits))
     print(f"{'':16}" + "".join(f"{'-' if ok is None else 'met' if ok else 'MISSED':>9}" for ok in met))
     for name in report["skipped"]:
-        print(f"{name} was skipped: it is not in {options.peers}. --help says how to install it.")
+        print(f"{name} was skipped: it could not be installed in {options.peers}.")
     return None
 
 

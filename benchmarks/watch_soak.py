@@ -21,7 +21,8 @@ from pathlib import Path
 import aiohttp
 import uvloop
 from aiohttp import web
-from proxy import HEADERS, events, family, free_port, metric, request_body, serve, started, watch_command
+from harness import family, free_port, started
+from proxy import HEADERS, events, metric, request_body, serve, watch_command
 
 DISK_MB, SAMPLES, TURNS = 16, 20, 5
 FLAT = 1.05
