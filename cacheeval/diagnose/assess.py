@@ -106,6 +106,9 @@ def _untimely(case: Case, ideal: int, lost: int) -> Assessment | None:
     if request.at < earlier.at:
         return _NOTHING
     if miss and miss.reason == "not-ready":
+        # Siblings that all diverge from a warm parent would not have needed each other's entry.
+        if case.link.kind == "history" and request.at >= earlier.ready and _obstacles(case):
+            return None
         return Assessment(0, (Loss(settings.concurrent_start(), lost),))
     if request.at < earlier.ready:
         return _NOTHING

@@ -13,7 +13,7 @@ from cacheeval.diagnose.text import VALUE, Edit, common_ends, edits, excerpt, sa
 
 _MOST_DIFFERENCES = 12  # examined in each section
 _NAMED_TOOLS = 3
-_SHORTEST_HINT = 8  # characters
+_SHORTEST_HINT, _USUAL_HINT = 8, 400  # characters
 _REMINDER = re.compile(r"remind|<system|\buser (?:said|says|sent|added|wrote|message)", re.IGNORECASE)
 _STATE = re.compile(r"\b(?:notes?|memor(?:y|ies)|mode|skills?|tools?|preferences?|\w+\.md)\b", re.IGNORECASE)
 _VALUES = {"timestamp": "a timestamp", "date": "a date", "id": "an id", "number": "a number"}
@@ -130,7 +130,8 @@ def _ephemeral_injection(case: Case, found: Difference) -> Obstacle | None:
             sample in VALUE.sub("", block.text[:400] + block.text[-len(gone) - 400 :]) for block in newest
         )
         plain = found.old[0].kind == "text"
-        again &= len(sample) >= _SHORTEST_HINT and (plain or len(gone) < len(new))
+        # What leaves a tool result is more likely its own text, cut, unless it is the lesser part or short.
+        again &= len(sample) >= _SHORTEST_HINT and (plain or len(gone) < max(len(new), _USUAL_HINT))
     else:
         plain = not found.new and all(block.kind == "text" for block in found.old)
         again = plain and any(alike(found.old[0], block) for block in newest)

@@ -13,7 +13,9 @@ QUOTE = 40  # characters that must reappear for a block to count as quoted
 
 def early_words(block: Block) -> str:
     """Early words of a block that no way of quoting would escape or cut."""
-    return max(re.findall(r"[A-Za-z0-9 _.,:=-]{12,}", block.text[:400]), key=len, default="").strip()[:QUOTE]
+    runs = re.findall(r"[A-Za-z0-9 _.,:=-]{12,}", block.text[:400])
+    # Output in short lines has none, and can still be found where it is quoted as it stands.
+    return max(runs, key=len, default=block.text).strip()[:QUOTE]
 
 
 def _newest_text(request: Request, turn: range) -> str:

@@ -10,6 +10,8 @@ def ideal_read(case: Case, rules: RuleBook) -> int:
     family, link = case.layout.family, case.link
     if family.style == "none":
         return 0
+    if link.kind == "quoted":  # Extending the earlier request would have read this, behind its cached head.
+        return link.tokens if case.earlier.total >= family.minimum else 0
     if not family.uses_markers:
         return _automatic(case, rules)
     tokens, blocks, end = link.tokens, case.request.blocks, link.end

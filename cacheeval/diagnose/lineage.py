@@ -13,6 +13,7 @@ from cacheeval.diagnose.align import Alignment, Difference, align
 from cacheeval.diagnose.events import QUOTE, SUMMARY, asks_for_summary, early_words, is_delegated
 from cacheeval.diagnose.memory import (
     Key,
+    Line,
     Memory,
     Request,
     block_keys,
@@ -132,13 +133,13 @@ def _candidates(memory: Memory, request: Request, turn: range) -> Iterator[Reque
 
 
 def _distinct(memory: Memory, keys: Iterable[Key]) -> Iterator[Request]:
-    """The first few requests that the keys lead to, one from each line."""
+    """The first few requests that the keys lead to, none before another of its line."""
 
     def each() -> Iterator[Request]:
-        lines = set()
+        latest: dict[Line, int] = {}
         for key in keys:
-            if (found := memory.index.get(key)) and found.line not in lines:
-                lines.add(found.line)
+            if (found := memory.index.get(key)) and found.number > latest.get(found.line, -1):
+                latest[found.line] = found.number
                 yield found
 
     return islice(each(), _CANDIDATES)

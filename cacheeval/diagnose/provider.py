@@ -52,11 +52,23 @@ def shortfall(case: Case, predicted: int) -> int:
         return 0
     expected = in_reported_tokens(case, predicted)
     exact = predicted >= case.earlier.total - family.granularity - family.recomputed
-    share = 0.5 if family.best_effort or not exact else 0.02
+    share = 0.5 if not exact or (family.best_effort and not _has_suspect(case)) else 0.02
     slack = max(_SLACK, family.granularity + family.round_to, int(expected * share))
     # An estimate near the minimum may be on the wrong side of it.
     cacheable = expected >= family.minimum * (1 if exact else 1.5)
     return expected - usage.read if cacheable and expected - usage.read > slack else 0
+
+
+def _has_suspect(case: Case) -> bool:
+    """A best-effort cache often reads a little less, which counts only where something visible has changed.
+
+    Every upstream soon holds the tools and system text, so a change of route may lose just the history.
+    """
+    request, earlier = case.request, case.earlier
+    if request.route and earlier.route and request.route != earlier.route:
+        return True
+    fell = request.usage and earlier.usage and (request.usage.read or 0) < (earlier.usage.read or 0)
+    return bool(fell) and request.stated != earlier.stated
 
 
 class KeyTraffic:

@@ -22,17 +22,26 @@ _SKIPPED_FILES = re.compile(
     r"(?:^|/)(?:tasks/[^/]+/(?:repo/|task\.yaml)|test_[^/]*$|README[^/]*$|CHANGELOG[^/]*$)"
     r"|[._](?:test|spec)\.\w+$|\.(?:lock|log|jsonl|har|map|min\.js)$"
 )
-_COMMENT = re.compile(r"\s*(?:#|//|/\*|\* )")
+# Comments, and lines that only log: they may well repeat the prompt's words.
+_NOT_SENT = re.compile(
+    r"\s*(?:#|//|/\*|\* |print(?:ln!?|f)?\(|fmt\.Print"
+    r"|(?:\w+\.)?_?(?:log|logger|logging|console)\.\w+\()",
+    re.IGNORECASE,
+)
 _PROSE = (".md", ".txt", ".j2", ".jinja", ".prompt", ".tmpl")
 # What source code may spell otherwise than the wire does.
 _ESCAPABLE = re.compile(r"""\\[nrt]|[^ -~]|["'`\\{}%$<>&]""")
 _FILLS_IN = re.compile(r"""[{%$]|["'`] *[+,]""")
+_JSON_QUOTE = re.compile(r'(?<!\\)"')
 _MAKES_VALUE = re.compile(r"now|today|time|date|uuid|random|token_hex|getpid|nanoid", re.IGNORECASE)
 _MARKER = r"cache_?control|cachePoint|cache_breakpoint"
 _KEY = r"prompt_?cache_?key"
 # For causes with no text to trace: what a changed line must mention.
 _CODE = {
-    "tool-order": r"(?=.*tool).*(?:shuffle|random|\bset\(|new Set|sort|revers)",
+    "tool-order": (
+        r"(?!.*sorted\(set\()(?=.*(?:tool|name)).*"
+        r"(?:shuffle|random\.sample|Math\.random|\bset\((?!\))|new Set\((?!\))|revers|sort.*(?:key=|=>))"
+    ),
     "list-order": r"shuffle|\bset\(|new Set|listdir|iterdir|readdir|\bglob\(|as_completed",
     "key-order": r"sort_keys|sortKeys|json\.dumps|JSON\.stringify",
     "thinking-dropped": r"""["'](?:thinking|reasoning)["']""",
@@ -73,14 +82,15 @@ def trace_source(finding: Finding, root: Path, changed: Mapping[str, Set[int]] =
         for number, content in enumerate(text.split("\n"), 1):
             if len(content) > _LONGEST_LINE and not path.endswith(_PROSE):
                 continue
-            if _COMMENT.match(content) and not path.endswith(_PROSE):
+            if _NOT_SENT.match(content) and not path.endswith(_PROSE):
                 continue
             line = _Line(path, number, content, number in numbers)
             if score := _score(finding, literals, line):
                 by_text.append((score, line))
             if name and name.search(content) and not path.endswith(_PROSE) and (line.changed or not defined):
                 by_name.append(line)
-            if code and line.changed and code.search(content) and not path.endswith(_PROSE):
+            suspect = code and line.changed and (code.search(content) or _is_set_of_tools(finding, content))
+            if suspect and not path.endswith(_PROSE):
                 by_code.append(line)
     top = max((score for score, _ in by_text), default=0)
     likely = [line for score, line in by_text if score == top or (line.changed and 2 * score >= top)]
@@ -94,17 +104,30 @@ def _only(lines: list[_Line]) -> _Line | None:
     return best[0] if len(best) == 1 else None
 
 
+def _is_set_of_tools(finding: Finding, text: str) -> bool:
+    shown = finding.excerpt if finding.cause == "tool-order" else None
+    return bool(shown and re.search(rf"""\{{[^{{}}:]*["']{re.escape(shown.now)}["'][^{{}}:]*\}}""", text))
+
+
+def _context(finding: Finding, shown: Excerpt) -> tuple[str, str]:
+    """Only the same line counts, or the same string of a tool's JSON: the rest may come from anywhere."""
+    before, after = shown.before.rpartition("\n")[2], shown.after.partition("\n")[0]
+    if "the definition of" in finding.detail:
+        return _JSON_QUOTE.split(before)[-1], _JSON_QUOTE.split(after)[0]
+    return before, after
+
+
 def _literals(finding: Finding) -> list[str]:
     """Text that the agent's source may hold word for word."""
     shown = finding.excerpt
     if not shown or finding.where.startswith(("model", "provider")) or _name(finding):
         return []
-    # Only the same line counts: the lines around may well come from somewhere else.
-    before, after = shown.before.rpartition("\n")[2], shown.after.partition("\n")[0]
+    before, after = _context(finding, shown)
     if finding.cause in ("dynamic-value", "list-order"):
         texts = [before, after]
     elif finding.cause in _OWN_TEXT:
-        texts = [before, after, *(before + _first_line(text) for text in (shown.now, shown.was))]
+        differing = [_first_line(shown.now), _first_line(shown.was)]
+        texts = [before, after, *(lead + text for text in differing for lead in (before, ""))]
     elif finding.cause == "ephemeral-injection":
         texts = [_first_line(shown.was)]
     elif finding.cause in ("tool-order", "key-order", "thinking-dropped", "history-trimmed"):
@@ -125,6 +148,8 @@ def _score(finding: Finding, literals: list[str], line: _Line) -> int:
     held = [part for part in literals if part in line.text]
     score = sum(len(part) for part in held if not any(part in other for other in held if other != part))
     if finding.cause != "dynamic-value":
+        if held and finding.cause in _OWN_TEXT and _is_bystander(finding, held, line):
+            return 0
         return score if score >= _DISTINCTIVE or (line.changed and score > _SHORTEST) else 0
     # Fixed text cannot be the source of a value that changes.
     if not score or not _FILLS_IN.search(line.text):
@@ -135,6 +160,16 @@ def _score(finding: Finding, literals: list[str], line: _Line) -> int:
     return (
         score if score >= _DISTINCTIVE or (label and (line.changed or _MAKES_VALUE.search(line.text))) else 0
     )
+
+
+def _is_bystander(finding: Finding, held: list[str], line: _Line) -> bool:
+    """It holds only the fixed text beside the difference, and joins nothing to it."""
+    assert finding.excerpt
+    context = _context(finding, finding.excerpt)
+    if not all(any(part in side for side in context) for part in held):
+        return False
+    joins = (rf"""{re.escape(part)} ?(?:[{{%$]|["'`] *\+)|\}} ?{re.escape(part)}""" for part in held)
+    return not any(re.search(pattern, line.text) for pattern in joins)
 
 
 def _name(finding: Finding) -> re.Pattern[str] | None:
