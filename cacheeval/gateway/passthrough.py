@@ -25,7 +25,7 @@ from cacheeval.gateway.relay import (
     proxy_for,
 )
 from cacheeval.gateway.server import JSON, hang_up, invite_body, new_socket, wants_socket
-from cacheeval.gateway.storable import storable, storable_url
+from cacheeval.gateway.storable import as_text, storable, storable_url
 from cacheeval.gateway.turns import CREATE, Turn, Turns, read_event
 
 SERVER_OPTIONS = {"auto_decompress": False, "handler_cancellation": True}
@@ -212,7 +212,7 @@ class Passthrough:
         turns.ask(lane, Turn(copy.exchange, hear))
 
     def _open(self, request: web.BaseRequest, method: str) -> Copy:
-        version = request.headers.get(self._version_header) or self._version
+        version = as_text(request.headers.get(self._version_header) or self._version)
         copy = Copy(Exchange(method, request.raw_path, started=time.time(), agent_version=version))
         self._observer.began(copy)
         return copy

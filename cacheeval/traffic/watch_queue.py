@@ -61,7 +61,7 @@ class Queue:
                     if self._filled >= _EAGER_BYTES:
                         self._wake.set()
                     return
-        except (OSError, ValueError):  # No memory for the file, or a header that is not text.
+        except (OSError, ValueError):  # Nothing here may reach the request.
             pass
         self._drop(1)
 

@@ -178,6 +178,7 @@ def test_a_refused_websocket_gets_the_upstreams_own_answer_and_no_redirect_is_fo
 
 def test_a_header_that_is_not_utf8_fails_no_request(watch):
     assert watch.send(x_agent_version=b"caf\xe9").read() == STREAM
+    assert watch.metric("calls_total", 'version="caf?"') == 1
 
 
 def test_it_is_no_proxy_to_other_hosts(server, watch):
