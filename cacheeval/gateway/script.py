@@ -16,6 +16,7 @@ from cacheeval.core.transcript import (
     Invoke,
     Say,
     Step,
+    User,
     Wait,
     starts_process,
 )
@@ -77,6 +78,13 @@ class Script:
         self._turn = self._next = (index,)
         return self.marks.prompt(text, self._turn)
 
+    def changes_before(self, index: int) -> list[Change]:
+        """What a new process must find on starting the turn whose first reply is step `index`."""
+        between = range(_since_last_reply(self._steps, index), index)
+        changes = {at: step for at in between if isinstance(step := self._steps[at], Change)}
+        self._directed.update((at,) for at in changes)
+        return list(changes.values())
+
     def shortfall(self) -> str:
         """Why the turns so far are not complete, or nothing if they are."""
         if self.strayed:
@@ -110,7 +118,7 @@ class Script:
         draft = composer.compose(start, searched=position.searched)
 
         directions: list[Direction] = []
-        for index in range(first, draft.covers[-1][-1] if draft.covers else start):
+        for index in range(_since_last_reply(steps, first), draft.covers[-1][-1] if draft.covers else start):
             place, step = (*thread, index), steps[index]
             self._directed[place] += 1
             if isinstance(step, Fail) and self._directed[place] <= step.times:
@@ -221,6 +229,13 @@ class Script:
 def _next_reply(steps: Sequence[Step], index: int) -> int:
     while index < len(steps) and isinstance(steps[index], Direction | Fail):
         index += 1
+    return index
+
+
+def _since_last_reply(steps: Sequence[Step], index: int) -> int:
+    """Back over a user's turn, and over what happens between it and the turn before."""
+    while 0 < index <= len(steps) and isinstance(steps[index - 1], User | Direction | Fail):
+        index -= 1
     return index
 
 

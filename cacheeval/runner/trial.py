@@ -90,6 +90,8 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
                 await asyncio.sleep(_NEXT_SECOND_S - exits[-1].seconds)
             if turn.next_day:
                 env["TZ"] = _zone_on_another_day()
+            for change in script.changes_before(first_step) if script else ():
+                act(change)
             gateway.next_process()
             prompt = (
                 script.begin_turn(first_step, turn.text) if script else marks.prompt(turn.text, (first_step,))

@@ -70,6 +70,20 @@ def test_a_wait_moves_the_caches_clock_without_sleeping(tmp_path):
     assert result.figures("new", "warm")["request_hit_rate"] == pytest.approx(2 / 3)
 
 
+def test_what_happens_between_two_turns_is_not_skipped(tmp_path):
+    between = [{"wait": "2h"}, {"change": {"path": "answer", "text": "42"}}]
+    project = Project(
+        tmp_path, tasks=1, steps=[{"say": "Hello."}, *between, {"user": "And now?"}, {"say": "Bye."}]
+    )
+    resumes = {
+        "command": AGENT,
+        "commands": {"resume": f"sh -c 'grep -q 42 answer && exec \"$@\"' - {AGENT}"},
+    }
+    project.configure({"good": resumes, "same": resumes})
+    result = project.cacheeval("run")
+    assert (result.status, result.figures("new", "warm")["request_hit_rate"]) == (0, 0.5), result.output
+
+
 def test_an_agent_that_is_random_itself_is_judged_with_its_noise(tmp_path):
     project = Project(tmp_path, tasks=4)
     result = project.cacheeval("run", "--old", "random", "--new", "random", "--max-pairs", 8)
