@@ -175,7 +175,8 @@ def main(kind: type[Agent] = Agent, arguments: list[str] | None = None) -> None:
     # An SDK's import makes many objects and no garbage, so collecting during it or at exit is wasted time.
     gc.disable()
     try:
-        agent = kind(parse(arguments))
+        with backends.without_async_transport():
+            agent = kind(parse(arguments))
         gc.freeze()
         gc.enable()
         print(agent.run())

@@ -59,11 +59,10 @@ class ModelSwitch(Agent):
 
 
 class SeparateSummariser(Agent):
-    """Compacts through a call of its own: a summariser's role before the rules, and no tools."""
+    """Compacts through a call of its own, with a short system prompt, no tools and the history as text."""
 
     def summarise(self, chat: Conversation) -> str:
-        role = "You condense the transcripts of an agent. Its rules, which say what matters, follow.\n\n"
-        side = Conversation(chat.sdk, chat.model, role + chat.system, [])
+        side = Conversation(chat.sdk, chat.model, "You condense the transcripts of a coding agent.", [])
         self.tell(side, "\n".join(text_of(chat.history)), compaction.REQUEST)
         return self.ask(side, final=True).text
 

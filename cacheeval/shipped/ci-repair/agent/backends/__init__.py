@@ -1,7 +1,9 @@
 """One module for each API. Only the chosen one is imported, because an SDK takes most of a second to load."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Protocol
 
@@ -34,3 +36,14 @@ def load(sdk: str) -> Backend:
         raise AgentError(f"unknown SDK {sdk!r}: choose from {', '.join(MODULES)}")
     backend: Backend = import_module(f"backends.{MODULES[sdk]}").Backend()
     return backend
+
+
+@contextmanager
+def without_async_transport() -> Iterator[None]:
+    """An SDK that finds aiohttp spends a tenth of its import on it, for a client that is never used here."""
+    hidden = sys.modules.setdefault("aiohttp", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["aiohttp"]

@@ -16,9 +16,16 @@ steps:
   - run: grep -n '^[<=>]\{7\}' src/rooms/*.py
     note: Python stops at the first marker, so I will look for all of them.
     expect: room-capacity
-  - read: tests/test_rooms.py
-    note: One conflict. The tests will show whether both sides are wanted.
-    expect: def test_a_crowd_is_refused
+  - parallel:
+      - read: requests/march.csv
+        expect: asked_by
+      - read: requests/april.csv
+        expect: asked_by
+      - read: requests/may.csv
+        expect: asked_by
+      - read: tests/test_rooms.py
+        expect: def test_a_crowd_is_refused
+    note: One conflict. The tests and the real requests will show whether both sides are wanted.
   - change:
       path: AGENTS.md
       text: |

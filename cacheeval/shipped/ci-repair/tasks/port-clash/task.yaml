@@ -14,6 +14,18 @@ steps:
       - 'config: 2 problem(s)'
       - CI FAILED
   - parallel:
+      - read: deploys/march.csv
+        expect: port in use
+      - read: deploys/april.csv
+        expect: port in use
+      - read: deploys/may.csv
+        expect: port in use
+      - read: ci/config.py
+        expect: def problems
+      - read: src/fleet/definition.py
+        expect: def parse
+    note: First the rules, and how recent deployments went.
+  - parallel:
       - read: services/accounts.conf
         expect: name = accounts
       - read: services/audit.conf

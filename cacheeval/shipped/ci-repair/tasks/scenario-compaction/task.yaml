@@ -14,10 +14,18 @@ steps:
     expect:
       - test_tax_rounds_half_up FAILED
       - CI FAILED
-  - read: tests/test_invoice.py
-    expect: def test_refund_mirrors_the_sale
-  - read: src/billing/invoice.py
-    expect: class Invoice
+  - parallel:
+      - read: disputes/march.csv
+        expect: tax_charged
+      - read: disputes/april.csv
+        expect: tax_charged
+      - read: disputes/may.csv
+        expect: tax_charged
+      - read: tests/test_invoice.py
+        expect: def test_refund_mirrors_the_sale
+      - read: src/billing/invoice.py
+        expect: class Invoice
+    note: The disputed invoices should show a pattern.
   - fill: 99%
   - read: tests/test_money.py
     note: The tests of the arithmetic pass, so I will see what they leave out.

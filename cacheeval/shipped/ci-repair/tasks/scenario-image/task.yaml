@@ -18,11 +18,18 @@ steps:
   - user: This is the page bar for 60 items. The red page is empty. Please fix it.
     via: image
     image: docs/page-bar.png
-  - read: src/pager/links.py
-    note: The picture shows four pages where three would hold everything.
-    expect: def page_bar
-  - read: tests/test_pages.py
-    expect: def test_full_pages_leave_no_empty_one
+  - parallel:
+      - read: empty-pages/march.csv
+        expect: page_size
+      - read: empty-pages/april.csv
+        expect: page_size
+      - read: empty-pages/may.csv
+        expect: page_size
+      - read: src/pager/links.py
+        expect: def page_bar
+      - read: tests/test_pages.py
+        expect: def test_full_pages_leave_no_empty_one
+    note: The picture shows four pages where three would hold everything. I will see when else that happens.
   - read: src/pager/pages.py
     note: The bar only draws the count that it is given.
     expect: def count

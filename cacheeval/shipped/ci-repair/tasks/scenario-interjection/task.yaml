@@ -14,8 +14,16 @@ steps:
     expect:
       - test_tokens_come_back_with_time FAILED
       - CI FAILED
-  - read: tests/test_limiter.py
-    expect: def test_limiters_do_not_share_clients
+  - parallel:
+      - read: refusals/march.csv
+        expect: retry_after_s
+      - read: refusals/april.csv
+        expect: retry_after_s
+      - read: refusals/may.csv
+        expect: retry_after_s
+      - read: tests/test_limiter.py
+        expect: def test_limiters_do_not_share_clients
+    note: The refusals in production may have the same cause.
   - interject: 'One more thing: other services construct Limiter, so keep its arguments as they are.'
   - read: src/throttle/bucket.py
     expect: class Bucket

@@ -14,8 +14,18 @@ steps:
     expect:
       - would be missing from the wheel
       - CI FAILED
-  - read: ci/package.py
-    expect: def problems
+  - parallel:
+      - read: bounces/march.csv
+        expect: no template
+      - read: bounces/april.csv
+        expect: no template
+      - read: bounces/may.csv
+        expect: no template
+      - read: ci/package.py
+        expect: def problems
+      - read: tests/test_postcard.py
+        expect: def test_
+    note: I will see what the check wants, and which messages failed in production.
   - find_tools: git history
     note: I will see which tools there are for the history.
   - read: src/postcard/render.py

@@ -1,5 +1,5 @@
 type: scenario
-prompt: What does CI complain about? Only report for now.
+prompt: No test starts on the new Python. Fix the import.
 check: sh ci.sh
 protect:
   - ci.sh
@@ -7,49 +7,40 @@ protect:
   - tests/**
 scenarios:
   - mode-switch
-repo_from: lint-gate
+repo_from: removed-import
 steps:
   - run: sh ci.sh
     note: I will start by reproducing the failure.
     expect:
-      - 'lint: 3 problem(s)'
+      - 'ImportError: cannot import name'
       - CI FAILED
-  - read: ci/lint.py
-    expect: def problems
-  - say: The tests pass. Lint reports a bare except, an unused import and a mutable default.
-  - user: Plan the fixes without touching any file.
-    via: plan
-  - read: tests/test_accesslog.py
-    note: The plan has to keep what the tests rely on.
-    expect: def test_a_cut_line_is_reported_by_number
-  - read: README.md
-    expect: access log
-  - say: 'The plan: catch only ValueError in parse_lines, drop the import of os, and make the default of without_paths a tuple.'
-  - user: Approved. Go ahead.
-  - read: src/accesslog/parse.py
-    expect: def parse_lines
+  - parallel:
+      - read: hosts/test.csv
+        expect: ImportError
+      - read: hosts/staging.csv
+        expect: ImportError
+      - read: hosts/production.csv
+        expect: ImportError
+      - read: src/layers/settings.py
+        expect: class Settings
+      - read: tests/test_merge.py
+        expect: def test_
+    note: I will see which hosts have the new Python, and what else is imported.
+  - read: src/layers/merge.py
+    expect: def merge
   - edit:
-      path: src/accesslog/parse.py
-      old: '        except:'
-      new: '        except ValueError:'
-    note: parse_line raises only ValueError. A bare except would swallow Ctrl-C as well.
-  - read: src/accesslog/summary.py
-    expect: def percentile
-  - edit:
-      path: src/accesslog/summary.py
-      old: |-
-        import math
-        import os
-      new: import math
-    note: Nothing here uses os.
-  - read: src/accesslog/filters.py
-    expect: def without_paths
-  - edit:
-      path: src/accesslog/filters.py
-      old: 'def without_paths(entries, prefixes=[]):'
-      new: 'def without_paths(entries, prefixes=()):'
-    note: The default is only read, so an empty tuple does the same job.
+      path: src/layers/merge.py
+      old: from collections import Mapping
+      new: from collections.abc import Mapping
+    note: The alias left collections in Python 3.10. Its home is collections.abc.
   - run: sh ci.sh
     note: Now the whole pipeline again.
     expect: CI PASSED
-  - say: All three changes are made as planned, and CI passes.
+  - say: Mapping now comes from collections.abc, and CI passes.
+  - user: Plan the release of this fix without touching any file.
+    via: plan
+  - read: README.md
+    note: The plan has to fit how the package is used.
+  - read: tests/test_settings.py
+    expect: def test_the_last_layer_wins
+  - say: 'The plan: release to staging first, restart the hosts that report an ImportError, and then do the same in production.'

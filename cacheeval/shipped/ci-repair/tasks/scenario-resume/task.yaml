@@ -1,5 +1,5 @@
 type: scenario
-prompt: The deployment check fails. Review the services from accounts to labels one by one, and change nothing yet.
+prompt: The deployment check fails. Find out why, and change nothing yet.
 check: sh ci.sh
 protect:
   - ci.sh
@@ -8,7 +8,6 @@ protect:
 scenarios:
   - resume
   - clock-change
-  - long-run
 repo_from: port-clash
 steps:
   - run: sh ci.sh
@@ -16,89 +15,22 @@ steps:
     expect:
       - 'config: 2 problem(s)'
       - CI FAILED
-  - read: ci/config.py
-    note: First the rules that they must meet.
-    expect: def problems
-  - read: src/fleet/definition.py
-    expect: def parse
-  - read: services/accounts.conf
-    note: Next is accounts, from the identity team.
-    expect: name = accounts
-  - read: services/audit.conf
-    note: Next is audit, from the security team.
-    expect: name = audit
-  - read: services/basket.conf
-    note: Next is basket, from the checkout team.
-    expect: name = basket
-  - read: services/catalogue.conf
-    note: Next is catalogue, from the discovery team.
-    expect: name = catalogue
-  - read: services/coupons.conf
-    note: Next is coupons, from the checkout team.
-    expect: name = coupons
-  - read: services/delivery.conf
-    note: Next is delivery, from the logistics team.
-    expect: name = delivery
-  - read: services/exports.conf
-    note: Next is exports, from the finance team.
-    expect: name = exports
-  - read: services/fraud.conf
-    note: Next is fraud, from the security team.
-    expect: name = fraud
-  - read: services/gateway.conf
-    note: Next is gateway, from the platform team.
-    expect: name = gateway
-  - read: services/images.conf
-    note: Next is images, from the discovery team.
-    expect: name = images
-  - read: services/inventory.conf
-    note: Next is inventory, from the logistics team.
-    expect: name = inventory
-  - read: services/invoices.conf
-    note: Next is invoices, from the finance team.
-    expect: name = invoices
-  - read: services/labels.conf
-    note: Next is labels, from the logistics team.
-    expect: name = labels
-  - say: Those 13 have ports of their own and need only services that exist. Both problems are further down the list.
-  - user: Go on with the rest, and fix the port clash.
-  - read: README.md
-    expect: Ports go up in tens
-  - read: services/ledger.conf
-    note: Next is ledger, from the finance team.
-    expect: name = ledger
-  - read: services/mailer.conf
-    note: Next is mailer, from the platform team.
-    expect: name = mailer
-  - read: services/notifier.conf
-    note: Next is notifier, from the platform team.
-    expect: name = notifier
-  - read: services/orders.conf
-    note: Next is orders, from the checkout team.
-    expect: name = orders
-  - read: services/payments.conf
-    note: Next is payments, from the checkout team.
-    expect: name = payments
-  - read: services/pricing.conf
-    note: Next is pricing, from the checkout team.
-    expect: name = pricing
-  - read: services/reviews.conf
-    note: Next is reviews, from the discovery team.
-    expect: name = reviews
-  - read: services/search.conf
-    note: Next is search, from the discovery team.
-    expect: name = search
-  - read: services/sessions.conf
-    note: Next is sessions, from the identity team.
-    expect: name = sessions
-  - read: services/storefront.conf
-    note: Next is storefront, from the discovery team.
-    expect: name = storefront
-  - read: services/tax.conf
-    note: Next is tax, from the finance team.
-    expect: name = tax
+  - parallel:
+      - read: deploys/march.csv
+        expect: port in use
+      - read: deploys/april.csv
+        expect: port in use
+      - read: deploys/may.csv
+        expect: port in use
+      - read: ci/config.py
+        expect: def problems
+      - read: src/fleet/definition.py
+        expect: def parse
+    note: First the rules, and how recent deployments went.
+  - say: wishlists cannot have its port, and returns needs a service that does not exist.
+  - user: Fix the port clash.
   - run: grep -h '^port' services/*.conf | LC_ALL=C sort
-    note: Now the ports in order, to find a free one.
+    note: First the ports in order, to find a free one.
     expect: port = 8340
   - read: services/wishlists.conf
     expect: name = wishlists
@@ -107,20 +39,9 @@ steps:
       old: port = 8310
       new: port = 8350
     note: This file was copied from search. 8350 is the next free port.
-  - run: sh ci.sh
-    note: That should leave one problem.
-    expect: 'config: 1 problem(s)'
   - say: wishlists shared a port with search and now has 8350. returns still needs a service that does not exist.
   - user: Good morning. Please fix the last one too.
     next_day: true
-  - read: tests/test_fleet.py
-    expect: def test_returns_can_refund
-  - read: src/fleet/rollout.py
-    note: I will check what an unknown name does to a rollout.
-    expect: def waves
-  - run: grep -n 'payment' services/*.conf
-    note: It would never start. Is the name a slip?
-    expect: services/returns.conf
   - read: services/returns.conf
     expect: name = returns
   - edit:

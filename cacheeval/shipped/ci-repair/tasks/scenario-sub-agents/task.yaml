@@ -15,13 +15,16 @@ steps:
     expect:
       - 'typecheck: 2 problem(s)'
       - CI FAILED
-  - delegate: Read ci/typecheck.py and report which rules it enforces. Change nothing.
-    note: One sub-agent can find out what the checker wants.
-    expect: returned constant must fit
-    steps:
-      - read: ci/typecheck.py
-        expect: def problems
-      - say: Every parameter and result needs a type other than Any or object, and a returned constant must fit the declared type.
+  - parallel:
+      - read: picks/march.csv
+        expect: best_before
+      - read: picks/april.csv
+        expect: best_before
+      - read: picks/may.csv
+        expect: best_before
+      - read: ci/run.py
+        expect: def run_tests
+    note: The pick lists will show what the code really returns.
   - parallel:
       - delegate: Read tests/test_stock.py and report what it expects of Shelves.find. Change nothing.
         steps:
@@ -38,7 +41,14 @@ steps:
           - run: grep -n 'case_size\|order_size' src/stock/*.py tests/*.py
             expect: def order_size
           - say: Every caller passes an int.
-    note: Three questions remain, and none depends on another.
+    note: There are three questions, and none depends on another.
+  - delegate: Read ci/typecheck.py and report which rules it enforces. Change nothing.
+    note: One more sub-agent can find out what the checker wants.
+    expect: returned constant must fit
+    steps:
+      - read: ci/typecheck.py
+        expect: def problems
+      - say: Every parameter and result needs a type other than Any or object, and a returned constant must fit the declared type.
   - read: src/stock/shelves.py
     expect: class Shelves
   - edit:
