@@ -108,7 +108,7 @@ class Fleet:
                 collecting = asyncio.create_task(self._collect(block.name, future))
                 granting = asyncio.create_task(self._grant(block.name, line))
                 try:
-                    await self._keep_alive(line, collecting)
+                    await self._keep_alive(line, collecting, granting)
                     return collecting.result()
                 finally:
                     granting.cancel()
@@ -127,9 +127,13 @@ class Fleet:
         finally:
             self._purse.settle(block.name, None)
 
-    async def _keep_alive(self, line: Line, collecting: asyncio.Task[Played | None]) -> None:
+    async def _keep_alive(
+        self, line: Line, collecting: asyncio.Task[Played | None], granting: asyncio.Task[None]
+    ) -> None:
         deserted_s = 0
         while not (await asyncio.wait([collecting], timeout=_BEAT_S))[0]:
+            if granting.done():  # The ledger could not be written, so the block would wait for ever.
+                granting.result()
             await line.to_block.put(ALIVE)
             deserted_s = 0 if await self._client.nthreads() else deserted_s + _BEAT_S
             if deserted_s > NO_WORKERS_S:
