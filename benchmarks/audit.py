@@ -15,8 +15,9 @@ from pathlib import Path
 import harness
 from harness import CACHEEVAL, cost
 
-from cacheeval.pricing.compiled import FOLDER as KEPT_PRICES
+from cacheeval.pricing import compiled
 
+KEPT_PRICES = Path(compiled.__file__).with_name("__pycache__")
 OURS, FIRST = "cacheeval", "cacheeval, first run"
 TARGETS = {"prefixguard": 0.5, "kvleak": 0.5, "ccusage": 1.0}
 _PREFIXGUARD = """

@@ -16,7 +16,6 @@ from cacheeval.importers.formats import Kin, Reader
 from cacheeval.importers.source import MAX_RECORD, Source, expanded
 from cacheeval.importers.values import Method, seconds
 
-
 _LONGEST_CALL_S, _MOST_HELD_BYTES = 600, 16 << 20
 _WATCHED = re.compile(r"watch-(\d{8})T(\d{6}\.\d+)-")
 

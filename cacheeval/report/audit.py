@@ -64,6 +64,8 @@ class Coverage(Struct):
     """Counted as reported, and not priced."""
     usage_only: int = 0
     """Diagnosed without their requests."""
+    unlinked: int = 0
+    """Requests whose history continues none that was seen and is still remembered."""
     without_rules: dict[str, int] = {}
     """Requests by model, where no cache rules are known for it."""
     not_selected: int = 0

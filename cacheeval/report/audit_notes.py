@@ -19,6 +19,7 @@ def coverage_notes(coverage: Coverage) -> Iterator[str]:
         (coverage.without_time, "Left out for having no time"),
         (coverage.failed, "Answered with an error, so not billed"),
         (coverage.without_cache_counts, "In no hit rate, for want of cache counts"),
+        (coverage.unlinked, "With history that could not be compared, as no earlier request was at hand"),
         (coverage.impossible_usage, "With impossible usage, counted as reported and not priced"),
     )
     yield from (f"{what}: {plural(calls, 'call')}." for calls, what in notes if calls)

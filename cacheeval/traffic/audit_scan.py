@@ -88,7 +88,7 @@ class _Scanner:
         selects = settings.needs_times or bool(settings.versions)
         side: Side | Literal["neither"] | None = stream.side
         key, sums, self._predictor = None, None, None
-        first, last, origin = math.inf, -math.inf, ""
+        first, last, origin, newest = math.inf, -math.inf, "", 0
         for call in read_group(stream.files, problems):
             usage, at = call.usage, call.at
             if selects and (chosen := settings.side_of(call, stream.side)) != side:
@@ -97,6 +97,9 @@ class _Scanner:
             # A call that does not count is still seen, since the next one may read what it wrote.
             reuse = call.reuse or diagnoser.observe(call)
             predicted = self._predict(call) if call.prompt else None
+            if reuse.conversation > newest:
+                newest = reuse.conversation
+                scan.coverage.unlinked += side != "neither" and _has_history(call)
             if side == "neither":
                 self._count_unselected(call)
                 continue
@@ -190,6 +193,10 @@ class _Scanner:
 def _conversation(call: Call, reuse: Reuse, first_file: str) -> str:
     """Where the log names none: the file, with the number of the request that began the conversation."""
     return f"{first_file}#{reuse.conversation}" if reuse.conversation else call.file
+
+
+def _has_history(call: Call) -> bool:
+    return call.prompt is not None and any(block.role == "assistant" for block in call.prompt.blocks)
 
 
 def _all_plain(usage: Usage) -> Usage:

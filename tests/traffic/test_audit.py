@@ -82,6 +82,11 @@ def test_interleaved_conversations_are_told_apart_by_their_requests(tmp_path):
     assert [call["conversation"] for call in calls] == [f"{log}#1", f"{log}#2"] * 3
 
 
+def test_history_that_could_not_be_compared_is_counted(tmp_path):
+    log = save(tmp_path / "log.jsonl", turn(3), turn(4, read=8000), turn(0, task="Another.", read=8000))
+    assert audited(log)["coverage"]["unlinked"] == 1
+
+
 def test_separate_files_of_requests_are_separate_caches(tmp_path):
     for name in "ab":
         save(tmp_path / f"logs/{name}.jsonl", turn(0))
