@@ -22,23 +22,23 @@ steps:
       - read: src/postcard/text/wrap.py
         expect: def wrap
     note: Before shipping these files I will make sure that the package needs them.
-  - read: pyproject.toml
+  - read: wheel.toml
     note: It imports the subpackage and opens the text templates at run time.
-    expect: '[tool.setuptools]'
+    expect: '[wheel]'
   - edit:
-      path: pyproject.toml
+      path: wheel.toml
       old: |-
         packages = ["postcard"]
 
-        [tool.setuptools.package-data]
+        [wheel.package-data]
         postcard = ["templates/*.html"]
       new: |-
         packages = ["postcard", "postcard.text"]
 
-        [tool.setuptools.package-data]
+        [wheel.package-data]
         postcard = ["templates/*.html", "templates/*.txt"]
     note: The list of packages is explicit and lacks the new one, and the data pattern predates the plain-text templates.
   - run: sh ci.sh
     note: Now the whole pipeline again.
     expect: CI PASSED
-  - say: pyproject.toml left out the postcard.text subpackage and the .txt templates, so an installed copy would fail on import. Both are listed now and CI passes.
+  - say: wheel.toml left out the postcard.text subpackage and the .txt templates, so an installed copy would fail on import. Both are listed now and CI passes.

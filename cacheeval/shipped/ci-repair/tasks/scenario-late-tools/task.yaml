@@ -33,19 +33,19 @@ steps:
     expect: def render
   - read: src/postcard/text/wrap.py
     expect: def wrap
-  - read: pyproject.toml
-    expect: '[tool.setuptools]'
+  - read: wheel.toml
+    expect: '[wheel]'
   - edit:
-      path: pyproject.toml
+      path: wheel.toml
       old: |-
         packages = ["postcard"]
 
-        [tool.setuptools.package-data]
+        [wheel.package-data]
         postcard = ["templates/*.html"]
       new: |-
         packages = ["postcard", "postcard.text"]
 
-        [tool.setuptools.package-data]
+        [wheel.package-data]
         postcard = ["templates/*.html", "templates/*.txt"]
     note: The list of packages is explicit and lacks the new one, and the data pattern predates the plain-text templates.
   - run: sh ci.sh

@@ -18,8 +18,8 @@ def is_shipped(name, settings):
 
 
 def problems():
-    document = tomllib.loads(read("pyproject.toml"))
-    project, settings = document["project"], document["tool"]["setuptools"]
+    project = tomllib.loads(read("pyproject.toml"))["project"]
+    settings = tomllib.loads(read("wheel.toml"))["wheel"]
     print(f"planning {project['name']}-{project['version']}-py3-none-any.whl")
     names = [path.removeprefix("src/") for path in files("src")]
     for name in names:
