@@ -60,7 +60,7 @@ def compare(scan: Scan, options: Options, settings: Settings, command: str = "")
 
 def _name(side: Side, options: Options, settings: Settings) -> str:
     if settings.split is not None:
-        return f"{'before' if side == 'old' else 'from'} {audit.instant(settings.split)}"
+        return f"calls {'before' if side == 'old' else 'from'} {audit.instant(settings.split)}"
     version, paths = (
         (options.old_version, options.old) if side == "old" else (options.new_version, options.new)
     )
