@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from operator import attrgetter
 
 from msgspec import Struct
@@ -156,10 +157,14 @@ def head_sketch(request: Request) -> Iterator[Key]:
     head = request.blocks[: request.head]
     system = [block for block in head if block.section == "system"]
     for block in sorted(system or head, key=attrgetter("tokens"))[:-4:-1]:
-        text = block.text
-        sentences = text.replace(". ", "\n").split("\n")
-        for piece in (*sorted(sentences, key=len)[:-4:-1], text[:_SKETCH], text[-_SKETCH:]):
+        for piece in _pieces(block.text):
             yield "piece", hash((request.context.model, piece))
+
+
+@lru_cache(maxsize=16)  # Every conversation opens with the same few texts.
+def _pieces(text: str) -> tuple[str, ...]:
+    sentences = text.replace(". ", "\n").split("\n")
+    return *sorted(sentences, key=len)[:-4:-1], text[:_SKETCH], text[-_SKETCH:]
 
 
 class Memory:

@@ -15,11 +15,14 @@ from cacheeval.diagnose.memory import Memory, Request, describe, last_turn
 from cacheeval.diagnose.one_offs import OneOffs
 from cacheeval.pricing import PriceBook
 
+_ENTRIES = 40_000
+"""Enough for all the requests that `Memory` can hold."""
+
 
 class RequestWatcher:
     def __init__(self, rules: RuleBook, prices: PriceBook) -> None:
         self._rules, self._prices = rules, prices
-        self._cache = CacheModel(rules)
+        self._cache = CacheModel(rules, _ENTRIES)
         self._memory = Memory()
         self._keys = provider.KeyTraffic()
         self.one_offs = OneOffs()

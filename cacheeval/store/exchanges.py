@@ -8,6 +8,7 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import zstandard
@@ -53,10 +54,29 @@ class Recording:
         del self._stream  # Its window is megabytes, and whoever wrote may keep this object.
 
 
+class _Expanded(io.RawIOBase):
+    """zstandard's own reader drops the end of a frame that was never closed."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file, self._ready = file, memoryview(b"")
+        self._decoder = zstandard.ZstdDecompressor().decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        # So few bytes cannot expand past 128 MB.
+        while not self._ready and not self._decoder.eof and (packed := self._file.read(4096)):
+            self._ready = memoryview(self._decoder.decompress(packed))
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
+
+
 def read_exchanges(path: Path) -> Iterator[Exchange]:
     """Every whole exchange in the file. One that its writer did not finish is left out."""
     with path.open("rb") as file:
-        stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file))
+        stream = io.BufferedReader(_Expanded(file))
         try:
             if not _HEADER.startswith(stream.read(len(_HEADER))):
                 raise InputError("this is not a recording that this release of cacheeval can read", path)

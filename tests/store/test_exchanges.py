@@ -49,3 +49,10 @@ def test_another_kind_of_file_is_refused_by_name(tmp_path):
     (tmp_path / "notes").write_text("not a recording")
     with pytest.raises(InputError, match="notes: the recording is damaged"):
         list(read_exchanges(tmp_path / "notes"))
+
+
+def test_a_recording_that_is_still_open_gives_its_last_large_exchange(tmp_path):
+    recording = Recording(tmp_path / "open")
+    recording.append(large := Exchange("POST", "/", request_body=b"a prompt " * 9000))
+    assert list(read_exchanges(recording.path)) == [large]
+    recording.close()
