@@ -142,6 +142,9 @@ class RuleBook:
         self._rules = [rule for rule in (*own, *shipped_rules()) if not rule.since or rule.since <= day]
         self._host = (host or "").lower()
         self._found: dict[tuple[str, str], Family | None] = {}
+        if len(own) > len(extra) and self._parent(self._host, self._rules.index(own[-1]) + 1) is None:
+            known = ", ".join(("llama.cpp", "vllm", "sglang", *_PROXIES))
+            raise InputError(f"the host {self._host[:60]!r} is not known; expected one of: {known}")
         for index, rule in enumerate(self._rules):
             # A bad rule is reported before anything runs.
             if rule in own and (family := self._resolve(index)).uses_markers and not family.max_markers:

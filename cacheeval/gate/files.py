@@ -34,8 +34,16 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError("not UTF-8 text", path, 1) from None
 
 
+def read_figures(path: Path, limit: int) -> str:
+    """JSON text with no integer that would overflow a division."""
+    text = read_text(path, limit)
+    if found := re.search(r"[:,\[]\s*+-?\d{100,}+\s*+[,}\]]", text):
+        raise InputError("a number has 100 digits or more", path, text.count("\n", 0, found.end() - 1) + 1)
+    return text
+
+
 def read_json(path: Path, shape: type[T]) -> T:
-    text = read_text(path, MAX_BYTES)
+    text = read_figures(path, MAX_BYTES)
     try:
         if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
             cause = f"format {found} is not the one that this cacheeval reads ({FORMAT})"

@@ -64,15 +64,21 @@ def find_suite(name_or_folder: str | None, cwd: Path) -> Path:
 
 def load_prices(path: Path) -> dict[str, Rates]:
     """A file that holds what `prices` does in suite.yaml, with or without that key."""
-    node = read_document(path)
+    node = _stating_something(path)
     return _prices(node.entries()["prices"] if list(node.entries()) == ["prices"] else node)
 
 
 def load_rules(path: Path) -> tuple[Rule, ...]:
     """A file that holds what `cache_rules` does in suite.yaml, with or without that key."""
-    node = read_document(path)
+    node = _stating_something(path)
     keyed = isinstance(node.value, dict) and list(node.entries()) == ["cache_rules"]
     return _rules(node.entries()["cache_rules"] if keyed else node)
+
+
+def _stating_something(path: Path) -> Node:
+    if (node := read_document(path)).is_null:
+        raise node.error("the file is empty")
+    return node
 
 
 def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
