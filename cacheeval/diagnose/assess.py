@@ -73,8 +73,12 @@ def _too_short(case: Case) -> Assessment:
     if usage.read or usage.writes or (reported and (reported.read or reported.writes)):
         return _NOTHING
     miss = case.outcome.miss
-    if not (case.layout.family.needs_markers and miss and miss.reason == "minimum"):
+    if not (miss and miss.reason == "minimum"):
         return _NOTHING
+    if not case.layout.family.needs_markers:
+        # Nothing asked for caching here, so only a conversation that other models would cache is noted.
+        worth = case.link.kind == "history" and 2 * SUBSTANTIAL <= miss.tokens < case.layout.family.minimum
+        return Assessment(0, (Loss(settings.short_prompt(case), miss.tokens),)) if worth else _NOTHING
     found = settings.marker_obstacle(case, miss.blocks)
     if found and found.cause == "below-minimum" and miss.idle_s < miss.ttl_s:
         return Assessment(0, (Loss(found, miss.tokens),))

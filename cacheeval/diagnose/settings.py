@@ -125,6 +125,11 @@ def object_stuck(case: Case) -> Obstacle | None:
     return Obstacle("explicit-cache-stuck", "cachedContent", detail, case.layout.prompt.object_blocks)
 
 
+def short_prompt(case: Case) -> Obstacle:
+    detail = f"the prefix is shorter than the {case.layout.family.minimum:,} tokens that this model needs"
+    return Obstacle("below-minimum", "prompt", detail)
+
+
 def concurrent_start() -> Obstacle:
     detail = "a request with the same prefix has not begun to answer, so there is no entry to read yet"
     return Obstacle("concurrent-cold-start", "between calls", detail)
