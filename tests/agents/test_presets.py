@@ -57,7 +57,11 @@ def test_claude_code_compacts_and_delegates(compare):
 def test_pi_resumes_on_another_day_without_losing_its_cache(compare):
     report = compare("pi", "scenario-resume")
     assert {"resume", "clock-change"} <= set(report["scenarios"])
-    assert report["versions"]["new"]["cold"]["token_hit_rate"] > 0.9
+    cold = report["versions"]["new"]["cold"]
+    assert (cold["lost_reuse"], cold["request_hit_rate"]) == (
+        0,
+        pytest.approx(1 - 1 / cold["calls"], abs=1e-3),
+    )
     assert report["findings"] == []
 
 
