@@ -50,12 +50,18 @@ def learn_clocks(probe: Sequence[Call], later: Sequence[Call]) -> Clocks:
     ticking: dict[str, list[re.Pattern[str]]] = {}
     for path, pattern in sorted(set.intersection(*changes) if changes else ()):
         ticking.setdefault(path, []).append(re.compile(pattern))
-    return Clocks(ticking, frozenset(_times_shown(probe) & _times_shown(later)))
+    # The later trial can start within the probe's last second, so a ticking block counts as it first was.
+    opening = {block.text for blocks in prompts[:1] for block in blocks}
+    settled = (block for block in _heads(probe) if block.path not in ticking or block.text in opening)
+    return Clocks(ticking, frozenset(_times_shown(settled) & _times_shown(_heads(later))))
 
 
-def _times_shown(calls: Sequence[Call]) -> set[str]:
-    heads = {block.text for call in calls if call.prompt for block in _head(call.prompt.blocks)}
-    return {found[0] for text in heads for found in _candidates(text)}
+def _heads(calls: Sequence[Call]) -> Iterator[Block]:
+    return (block for call in calls if call.prompt for block in _head(call.prompt.blocks))
+
+
+def _times_shown(blocks: Iterator[Block]) -> set[str]:
+    return {found[0] for text in {block.text for block in blocks} for found in _candidates(text)}
 
 
 def _changed_numbers(before: Sequence[Block], after: Sequence[Block]) -> Iterator[tuple[str, str]]:

@@ -44,6 +44,12 @@ CLOCKS = [
 ]
 
 
+def test_a_trial_that_starts_in_the_probes_last_second_still_shows_a_clock():
+    probe, calls = trial(CLOCKS[0], NOW - 2.1, 1.1), trial(CLOCKS[0], NOW + 0.2, 0.001)
+    paced = on_virtual_clock(calls, [0] * 3, learn_clocks(probe, calls), began=NOW + 0.2, start=0)
+    assert [call.prompt.blocks[0].text for call in paced] == shown(CLOCKS[0])
+
+
 @given(st.sampled_from(CLOCKS), st.integers(NOW - 3000, NOW + 1000))
 def test_a_clock_with_seconds_ticks_on_every_call_whenever_the_trial_runs(clock, began):
     assert len(set(shown(clock, began))) == 3
