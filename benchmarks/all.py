@@ -108,9 +108,8 @@ def hardware():
     with suppress(OSError, StopIteration), Path("/proc/cpuinfo").open() as facts:
         name = next(fact for fact in facts if fact.startswith("model name")).partition(":")[2].strip()
     memory = f"{psutil.virtual_memory().total / 2**30:.0f} GiB"
-    return (
-        f"{name}, {os.cpu_count()} cores, {memory}, {platform.system()}, Python {platform.python_version()}"
-    )
+    software = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{name}, {os.cpu_count()} cores, {memory}, {software}"
 
 
 def main():

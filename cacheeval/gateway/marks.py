@@ -6,11 +6,14 @@ sub-agent that call 0 of step 3 started.
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 Place = tuple[int, ...]
 
 TAG_DIGITS = 9
+_REMEMBERED_IDS = 10_000
+"""Every request holds the ids of all those before it."""
 
 
 def label(place: Place) -> str:
@@ -28,6 +31,7 @@ class Marks:
         self.tag = tag
         self._in_id = re.compile(rf"ce{tag}x((?:\d+x)+)(\d+|s)")
         self._in_text = re.compile(rf"CI run {tag}((?:\.\d+)*):")
+        self.in_id = lru_cache(_REMEMBERED_IDS)(self._find_in_id)
 
     def prompt(self, text: str, before: Place = (0,)) -> str:
         """`text` as a user turn whose first reply is the step at `before`."""
@@ -36,7 +40,7 @@ class Marks:
     def call_id(self, place: Place, call: int | None) -> str:
         return f"ce{self.tag}x{'x'.join(map(str, place))}x{'s' if call is None else call}"
 
-    def in_id(self, call_id: str) -> CallMark | None:
+    def _find_in_id(self, call_id: str) -> CallMark | None:
         if found := self._in_id.search(call_id):
             place = tuple(map(int, found[1].split("x")[:-1]))
             return CallMark(place, None if found[2] == "s" else int(found[2]))

@@ -46,10 +46,8 @@ def locate(
 
     def note(place: Place, after: int, searched: bool = False) -> None:
         known = furthest.get(place[:-1])
-        if known is None or (place, searched) > (known.place, known.searched):
+        if known is None or (place, searched) > (known.place, known.searched) or ((place, searched) == (known.place, known.searched) and blocks[after].call_id):
             furthest[place[:-1]] = Position(place, after, searched)
-        elif (place, searched) == (known.place, known.searched) and blocks[after].call_id:
-            furthest[place[:-1]] = known._replace(after=after)
 
     for index, block in enumerate(blocks):
         if block.call_id and (mark := marks.in_id(block.call_id)):

@@ -40,6 +40,8 @@ class Expectations:
         return next((place for place, awaited in self._reports.items() if awaited), None)
 
     def _check(self, blocks: Sequence[Block], place: Place, actions: Sequence[Action]) -> bool:
+        if not any(action.expect for action in actions):
+            return True
         results = [(self._marks.in_id(b.call_id), b.text) for b in blocks if b.kind == "tool_result"]
         unmarked = [text for mark, text in results if mark is None][-len(actions) :]
         for n, action in enumerate(actions):

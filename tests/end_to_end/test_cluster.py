@@ -149,11 +149,12 @@ def test_ctrl_c_stops_the_workers_trials_and_keeps_those_finished(project, clust
     assert set() < finished < set(measured)
 
 
-def test_an_audit_gives_one_machines_figures(project, on):
-    project.cacheeval("baseline", *on)
-    assert (project.folder / "baselines").is_dir()
+def test_a_baseline_is_made_and_an_audit_gives_one_machines_figures(project, on):
     with Provider() as provider:
-        project.paid(provider, "replay", pairs=1)
+        made = project.cacheeval(
+            "baseline", "--mode", "replay", "--upstream", provider.url, "--trials", 2, *on
+        )
+    assert (made.status, (project.folder / "baselines").is_dir()) == (0, True), made.output
     here, there = (project.cacheeval("audit", ".cacheeval/runs", "--json", *where) for where in ((), on))
     assert json.loads(there.output)["totals"] == json.loads(here.output)["totals"]
     assert json.loads(there.output)["totals"]["calls"] > 0
