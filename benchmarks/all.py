@@ -134,7 +134,7 @@ def main():
                 print(line(row))
         network = "with only loopback for a network" if apart else "on loopback"
         print(
-            f"\n{date.today()}: {hardware()}; load {load:.1f} at the start; {time.monotonic() - began:.0f} s. "
+            f"\n{date.today()}: {hardware()}; load {load:.1f} at first; {time.monotonic() - began:.0f} s. "
             f"The programs took turns, each with an empty home and a dummy key, {network}. "
             "CPU is user plus system time of the whole process tree, with start-up except for `watch`. "
             "Memory is the tree's largest sum of resident sizes, sampled every 30 ms."

@@ -42,7 +42,7 @@ def main():
     lines = [connect() for _ in range(min(calls, 8))]
     for number in range(calls + len(lines)):
         line, replies = lines[number % len(lines)]
-        if number >= len(lines) and b'"ok ' not in answer(replies):
+        if number >= len(lines) and b'"ok' not in answer(replies):
             sys.exit("an answer lacks `ok`")
         if number < calls:
             ask(line, f"question {number} of {sys.argv[1]}")

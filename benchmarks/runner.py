@@ -60,7 +60,7 @@ def served(url):
         return json.load(page)
 
 
-def write_suite(folder, tasks, calls_each):
+def write_suite(folder, tasks, calls_each, steps=""):
     shutil.copy(Path(__file__).with_name("asker.py"), folder)
     version = {"command": "{python} -S {root}/asker.py {prompt}"}
     suite = {"versions": {"v1": version, "v2": version}, "old": "v1", "new": "v2"}
@@ -68,7 +68,7 @@ def write_suite(folder, tasks, calls_each):
     (folder / "suite.yaml").write_text(json.dumps(suite))
     for number in range(tasks):
         (folder / f"tasks/t{number}").mkdir(parents=True)
-        (folder / f"tasks/t{number}/task.yaml").write_text(f"prompt: batch {number}\n")
+        (folder / f"tasks/t{number}/task.yaml").write_text(f"prompt: batch {number}\n{steps}")
 
 
 def run_command(url, pairs, jobs):

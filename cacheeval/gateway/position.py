@@ -45,8 +45,9 @@ def locate(
     furthest: dict[Place, Position] = {}
 
     def note(place: Place, after: int, searched: bool = False) -> None:
-        known = furthest.get(place[:-1])
-        if known is None or (place, searched) > (known.place, known.searched) or ((place, searched) == (known.place, known.searched) and blocks[after].call_id):
+        known, now = furthest.get(place[:-1]), (place, searched)
+        was = known and (known.place, known.searched)
+        if not was or now > was or (now == was and blocks[after].call_id):
             furthest[place[:-1]] = Position(place, after, searched)
 
     for index, block in enumerate(blocks):
