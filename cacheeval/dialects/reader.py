@@ -17,7 +17,7 @@ from cacheeval.dialects.gemini.generate import object_name
 from cacheeval.dialects.held import Held
 from cacheeval.dialects.routes import Endpoint, find_endpoint, path_of, provider_of, region_of
 from cacheeval.dialects.streams import read_stream
-from cacheeval.dialects.wire import RESPONSE, decode, mapping
+from cacheeval.dialects.wire import RESPONSE, check_nesting, decode, mapping
 
 _MAX_PENDING = 10_000
 _ROUTE_HEADERS = ("x-litellm-model-id", "x-ms-region", "anthropic-workspace-id")
@@ -72,6 +72,8 @@ def _read_success(endpoint: Endpoint, exchange: Exchange, with_reply: bool) -> R
         response.fault = "cut"
     if with_reply:
         response.reply = dialect.reply(message)
+        for call in response.reply.calls:
+            check_nesting(call.arguments)
     if stream and stream.events and exchange.arrivals:
         response.first_event_s = _arrival(exchange, stream.end_of(0))
         if folded.first_token is not None:

@@ -2,21 +2,28 @@
 
 import asyncio
 import gzip
+import http.client
 import json
+import random
 import socket
+from contextlib import closing
+from itertools import pairwise
 from types import SimpleNamespace
 
 import msgspec
 import pytest
+import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.dialects import encoded, request, scripted
+from support.dialects import call_of, encoded, request, scripted
 from support.gateway import gateway
+from support.provider import KEY, Provider
 
+from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Reply
 from cacheeval.core.prompt import MAX_MODEL_NAME, Tool
 from cacheeval.core.transcript import Run, Say
-from cacheeval.dialects import drop_usage_chunk
+from cacheeval.dialects import DIALECTS, CallReader, drop_usage_chunk
 from cacheeval.dialects.wire import MAX_MARKS, MAX_NESTING
 from cacheeval.gateway.binding import bind
 from cacheeval.gateway.schemas import least_answer
@@ -46,9 +53,10 @@ def send(caplog):
     """Gives the status, and the reason that the trial would give. Nothing may crash or be logged."""
 
     def to_a_new_gateway(data):
-        with gateway((Say("Done."),)) as opened, socket.create_connection(
-            ("127.0.0.1", int(opened.url.rpartition(":")[2])), 60
-        ) as connection:
+        with (
+            gateway((Say("Done."),)) as opened,
+            socket.create_connection(("127.0.0.1", int(opened.url.rpartition(":")[2])), 60) as connection,
+        ):
             connection.sendall(data)
             status = int(connection.recv(4096).split()[1])
         assert opened.trial.seen.error is None
@@ -61,9 +69,11 @@ def send(caplog):
 
 TOO_LONG = b"POST /v1/messages HTTP/1.1\r\nhost: x\r\ncontent-length: %d\r\n\r\n{" % (MAX_REQUEST_BYTES + 1)
 GZIP = b"content-encoding: gzip"
+ZSTD = b"content-encoding: zstd"
 REFUSED = {
     "size": (lambda: TOO_LONG, 413, "over the limit of 128 MB"),
     "expanded size": (lambda: post(gzip.compress(b" " * (MAX_REQUEST_BYTES + 1), 1), GZIP), 413, "128 MB"),
+    "zstd bomb": (lambda: post(zstandard.compress(b" " * 2**24) * 500, ZSTD), 413, "128 MB"),
     "bad gzip": (lambda: post(claude(), GZIP), 400, ""),
     "nesting": (lambda: post(nested(MAX_NESTING + 1)), 400, "nests deeper than 128"),
     "endless nesting": (lambda: post(b'{"a":' + b"[" * 10**6), 400, "nests deeper"),
@@ -89,8 +99,13 @@ def test_a_bad_request_is_refused_with_its_reason(send, case):
 
 @pytest.mark.parametrize(
     "data",
-    [post(nested(MAX_NESTING)), post(claude(), b"user-agent: caf\xe9"), post(gzip.compress(claude()), GZIP)],
-    ids=["nesting", "latin-1 header", "gzip"],
+    [
+        post(nested(MAX_NESTING)),
+        post(claude(), b"user-agent: caf\xe9"),
+        post(gzip.compress(claude()), GZIP),
+        post(zstandard.compress(claude()), ZSTD),
+    ],
+    ids=["nesting", "latin-1 header", "gzip", "zstd"],
 )
 def test_a_request_within_the_limits_is_answered(send, data):
     assert send(data) == (200, "")
@@ -144,3 +159,36 @@ def test_the_usage_filter_gives_the_same_bytes_however_the_stream_is_split(endin
     assert b"prompt_tokens" not in expected
     for ends in (sorted(cuts), range(1, len(body))):
         assert filtered(body[a:b] for a, b in zip([0, *ends], [*ends, None], strict=True)) == expected
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_a_stream_split_by_the_provider_reaches_the_agent_and_the_record_unchanged(name):
+    whole, (url, body) = scripted(name, True).response_body, request(name, True)
+    chance = random.Random(name)
+
+    def in_pieces(*_):
+        ends = sorted(chance.sample(range(len(whole)), 40))
+        return 200, "text/event-stream", [whole[a:b] for a, b in pairwise([0, *ends, None])], 0
+
+    keys = dict.fromkeys(
+        ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"), KEY
+    )
+    with Provider() as provider, gateway(upstream=provider.url, keys=keys) as opened:
+        provider.answer = in_pieces
+        for _ in range(3):
+            with closing(http.client.HTTPConnection(opened.url.removeprefix("http://"), timeout=60)) as agent:
+                agent.request("POST", url, encoded(body))
+                assert agent.getresponse().read() == (
+                    drop_usage_chunk(whole) if name == "openai-chat" else whole
+                )
+    expected = CallReader().read(scripted(name, True))
+    assert [(call.usage.total, call.usage.read, call.reply, call.fault) for call in opened.calls()] == [
+        (expected.usage.total, expected.usage.read, expected.reply, None)
+    ] * 3
+
+
+@pytest.mark.parametrize("levels", [MAX_NESTING + 1, 10**5])
+def test_a_response_that_nests_too_deeply_is_unreadable(levels):
+    answer = b'{"content":[{"type":"tool_use","input":%b0%b}]}' % (b'{"a":' * levels, b"}" * levels)
+    with pytest.raises(UnreadableError, match="the response nests deeper than 128"):
+        call_of("anthropic", answer)
