@@ -78,7 +78,8 @@ class _HttpAnswer:
 
 
 def wants_socket(request: web.BaseRequest) -> bool:
-    return request.method == "GET" and request.headers.get("upgrade", "").lower() == "websocket"
+    asks = request.method == "GET" and request.headers.get("upgrade", "").lower() == "websocket"
+    return asks and new_socket().can_prepare(request).ok
 
 
 def new_socket(**options: Any) -> web.WebSocketResponse:

@@ -85,6 +85,7 @@ REFUSED = {
     "no HTTP": (lambda: b"\x16\x03\x01 hello\r\n\r\n", 400, ""),
     "header": (lambda: post(claude(), b"x: " + b"a" * 70_000), 400, ""),
     "proxy address": (lambda: post(b"", path=b"http://a:b@trial.invalid:\xff/"), 400, ""),
+    "handshake": (lambda: b"GET /v1/responses HTTP/1.1\r\nhost: x\r\nupgrade: websocket\r\n\r\n", 404, ""),
     "tool result": (lambda: post(b'{"name":"\xff"}', path=b"/cacheeval/result"), 400, ""),
 }
 
