@@ -42,9 +42,14 @@ Jobs = Annotated[
 
 def _usable(address: str | None) -> str | None:
     if address is not None:
+        import logging
+        import os
+
         from cacheeval.runner.cluster import check_cluster
 
         check_cluster(address)
+        if not os.environ.get("CACHEEVAL_DEBUG"):  # Dask logs a traceback for each connection that it loses.
+            logging.getLogger("distributed").setLevel(logging.CRITICAL)
     return address
 
 
