@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import mmap
 import os
 import shutil
 import socket
@@ -131,8 +132,7 @@ def cost(command, cwd=None, env=None, statuses=(0,)):
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             time.sleep(0.03)
-            with suppress(psutil.Error):
-                peak = max(peak, resident(psutil.Process(process.pid)))
+            peak = max(peak, resident(process.pid))
         wall_s, usage = time.perf_counter() - began, ended[2]
         process.returncode = os.waitstatus_to_exitcode(ended[1])
         output.seek(0)
@@ -151,14 +151,17 @@ def family(process):
     return [process, *process.children(recursive=True)]
 
 
-def resident(process):
-    """Bytes. A child that has yet to start its program shows its parent's pages, and is counted once."""
-    own, total = process.memory_info(), 0
-    for child in process.children(recursive=True):
-        with suppress(psutil.Error):
-            memory = child.memory_info()
-            total += memory.rss * (memory.vms != own.vms)
-    return own.rss + total
+def resident(pid, parents_size=None):
+    """Bytes, with its descendants. psutil would read every process on the machine for each sample."""
+    total = 0
+    with suppress(OSError):
+        size, pages = Path(f"/proc/{pid}/statm").read_text().split()[:2]
+        if size != parents_size:  # A child that has yet to start its program shows its parent's pages.
+            total = int(pages) * mmap.PAGESIZE
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                total += sum(resident(child, size) for child in (thread / "children").read_text().split())
+    return total
 
 
 def free_port():
