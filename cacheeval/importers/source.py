@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 MAX_RECORD = 256 << 20
 """The bytes of one line, or of a file that is one document."""
+MAX_BRACKETS = 16_000_000
+"""Of `{` and `[` in one record. Each can take 30 times its own size once decoded."""
 MAX_EXPANSION = 1000
 """How many times its own size a compressed file may hold, beyond MAX_RECORD."""
 MAX_NAMED = 1000
@@ -92,6 +94,8 @@ def _decoder(kind: type[T]) -> Callable[[bytes | Raw], T]:
 
 def decode(data: bytes | Raw, kind: type[T]) -> T:
     """Raises InputError. Takes what JavaScript and Python write beyond JSON: half an emoji, and NaN."""
+    if len(data) > MAX_BRACKETS and sum(map(bytes(data).count, b"{[")) > MAX_BRACKETS:
+        raise InputError(f"it holds more than the limit of {MAX_BRACKETS:,} brackets")
     try:
         try:
             return _decoder(kind)(data)
@@ -179,6 +183,9 @@ class Source:
         try:
             with self.open() as stream:
                 for number, line in enumerate(iter(partial(stream.readline, MAX_RECORD), b""), 1):
+                    if MAX_BRACKETS < len(line) < MAX_RECORD:
+                        yield from self.each([line], kind, number)
+                        continue
                     try:
                         yield number, quickly(line)
                     except (msgspec.DecodeError, UnicodeError, RecursionError):

@@ -11,7 +11,7 @@ import pytest
 from support.logs import SAMPLES, save
 from support.project import Project, start
 
-from cacheeval.importers.source import MAX_RECORD
+from cacheeval.importers.source import MAX_BRACKETS, MAX_RECORD
 
 STEPS = [{"run": "echo 42 > answer"}, {"say": "Done."}]
 
@@ -92,6 +92,13 @@ def test_an_empty_price_file_does_not_fall_back_on_list_prices(passed, tmp_path)
     (tmp_path / "prices.yaml").touch()
     status, output = finish(passed, "report", "--prices", tmp_path / "prices.yaml")
     assert (status, "prices.yaml:1: the file is empty" in output) == (2, True)
+
+
+def test_a_log_line_of_countless_values_is_named_and_the_rest_is_read(tmp_path):
+    log = save(tmp_path / "log.jsonl", *SAMPLES["claude-code"])
+    log.write_bytes(log.read_bytes() + b'{"a":[%bNaN]}' % (b"[]," * MAX_BRACKETS))
+    status, output = finish(tmp_path, "audit", "log.jsonl", "--json")
+    assert (status, '"calls": 2' in output, "16,000,000 brackets" in output) == (0, True, True)
 
 
 def test_a_working_folder_that_is_gone_is_bad_input(tmp_path):
