@@ -78,7 +78,7 @@ def _changed_numbers(before: Sequence[Block], after: Sequence[Block]) -> Iterato
             zip(_DIGITS.findall(was.text), _DIGITS.findall(block.text), strict=True)
         ):
             if old != new:
-                lead = "0".join(between[: n + 1])[-_NEARBY:]
+                lead = "0".join(between[max(0, n - _NEARBY) : n + 1])[-_NEARBY:]
                 lead_pattern = r"\d+".join(map(re.escape, lead.split("0")))
                 yield block.path, rf"({lead_pattern})(?<!\d)\d+(?={re.escape(between[n + 1][:8])})"
 
