@@ -103,7 +103,10 @@ def _versions(
     baseline = find_baseline(cwd, suite, options.mode)
     if old_spec is not None and (old_spec != BASELINE or BASELINE in suite.versions):
         old = resolve_version(old_spec, suite, cwd, like=new)
-        return {"old": old, "new": new}, baseline if baseline and is_about(baseline, old, new) else None
+        # A borrowed suite's own old version is another agent, and a baseline of this one says more.
+        its_own = baseline and is_about(baseline, new) and not is_about(baseline, old)
+        if options.old or new_spec in suite.versions or not its_own:
+            return {"old": old, "new": new}, baseline if baseline and is_about(baseline, old, new) else None
     if options.mode != "simulate" and (named := baseline or find_baseline(cwd, suite, "simulate")):
         with suppress(InputError):  # Its commit is out of reach here, so its stored figures must do.
             if old_code := rerunnable(named, suite, new):

@@ -36,6 +36,13 @@ def test_with_no_old_version_the_baseline_stands_in(project):
     assert project.cacheeval("run").status == 0, "a change of price is no regression"
 
 
+def test_an_agent_that_the_suite_does_not_name_meets_its_own_baseline(project):
+    project.configure(old="timestamp")
+    mine = AGENT.replace("-S", "-S -s")
+    project.cacheeval("baseline", "--version", mine)
+    assert project.cacheeval("run", "--new", mine).report["about"]["old"]["name"].startswith("baseline")
+
+
 def test_a_baseline_that_no_longer_matches_is_noticed(project):
     project.cacheeval("baseline")
     project.configure({"other": {"command": AGENT, "env": {"MODEL": "claude-opus-5"}}}, old=None)
