@@ -1,6 +1,6 @@
 """A real prefix cache with no key and no GPU: llama-server with SmolLM2, on loopback.
 
-local_engine.py [ARGUMENTS]   set up, start, `cacheeval run local-engine --mode replay ARGUMENTS`, stop
+local_engine.py [ARGUMENTS]   set up, start, replay the local-engine suite with ARGUMENTS, stop
 local_engine.py setup         only install the server and convert the model
 local_engine.py serve         set up, start, print the address and wait for Ctrl-C
 """
@@ -135,7 +135,7 @@ def _becomes_healthy(process: subprocess.Popen[bytes], port: int) -> bool:
 
 
 def run_suite(origin: str, arguments: list[str]) -> int:
-    suite = HERE.parent / "suites" / "local-engine"
+    suite = HERE / "local-engine"
     command = [sys.executable, "-m", "cacheeval", "run", str(suite), "--mode", "replay", "--upstream", origin]
     # The server checks no key, so it is not shown a real one.
     keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "local")

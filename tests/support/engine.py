@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-SUITE = ROOT / "suites" / "local-engine"
+SUITE = ROOT / "tools" / "local-engine"
 
 _spec = importlib.util.spec_from_file_location("local_engine", ROOT / "tools" / "local_engine.py")
 local_engine = importlib.util.module_from_spec(_spec)
