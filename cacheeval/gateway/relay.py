@@ -90,7 +90,7 @@ async def relay(
     url = URL(outgoing.url, encoded=True)
     chunks: list[bytes] = []
     headers: dict[str, str] = {}
-    received = 0
+    received, unsure = 0, b""
     exchange.started, began = time.time(), time.perf_counter()
     try:
         async with session.request(
@@ -112,7 +112,10 @@ async def relay(
                 exchange.arrivals.append((received, time.perf_counter() - began))
                 chunks.append(chunk)
                 if answer is not None:
-                    await answer.write(blank(chunk, secrets))
+                    ready, unsure = _split_before_secret(blank(unsure + chunk, secrets), secrets)
+                    await answer.write(ready)
+            if answer is not None and unsure:
+                await answer.write(unsure)
     except (aiohttp.ClientError, TimeoutError) as error:
         exchange.refused = never_connected(error)
         if answer is not None and exchange.status == 200:
@@ -155,6 +158,16 @@ async def open_socket(
             max_msg_size=MAX_REQUEST_BYTES,
         )
     return socket, accepted[-1]
+
+
+def _split_before_secret(data: bytes, secrets: Sequence[str]) -> tuple[bytes, bytes]:
+    """An end that could begin a secret waits for the next chunk. An event's blank line never does."""
+    if not data.endswith(b"\n"):
+        for secret in map(str.encode, secrets):
+            for start in range(max(0, len(data) - len(secret)), len(data)):
+                if secret.startswith(data[start:]):
+                    return data[:start], data[start:]
+    return data, b""
 
 
 def blank(data: bytes, secrets: Sequence[str]) -> bytes:

@@ -33,6 +33,10 @@ class Options(Struct, frozen=True, kw_only=True):
     unconfined: bool = False
 
     def __post_init__(self) -> None:
+        for field in ("suite", "old", "new", "upstream"):
+            # An unset variable in CI must not quietly select the default.
+            if (given := getattr(self, field)) is not None and not given.strip():
+                raise InputError(f"{'SUITE' if field == 'suite' else f'--{field}'} is empty")
         for name, pairs in (("--pairs", self.pairs), ("--max-pairs", self.max_pairs)):
             if pairs is not None and not 1 <= pairs <= MOST_PAIRS:
                 raise InputError(f"{name} must be from 1 to {MOST_PAIRS:,}, not {pairs}")

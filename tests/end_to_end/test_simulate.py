@@ -149,6 +149,7 @@ def test_an_unknown_model_is_refused_until_the_suite_describes_it(project):
     [
         (["--task", "task-9"], "task-9"),
         (["--new", "sane"], "same"),
+        (["--old", ""], "--old is empty"),
         (["--pairs", "0"], "--pairs"),
         (["--pairs", "5", "--max-pairs", "2"], "--max-pairs"),
         (["--max-cost", "nan"], "--max-cost"),

@@ -81,6 +81,16 @@ def test_a_stream_is_relayed_before_it_ends_and_ttft_waits_for_the_token():
     assert call.ttft_s >= call.first_event_s + 0.05
 
 
+@pytest.mark.parametrize("cut", [1, 10, len(KEY) - 1])
+def test_a_key_that_a_success_quotes_across_two_chunks_does_not_reach_the_agent(cut):
+    class Quoting(Provider):
+        def answer(self, *_):
+            return 200, "text/plain", [f"your {KEY[:cut]}".encode(), f"{KEY[cut:]} is".encode()], 0.05
+
+    with Quoting() as provider, gateway(None, provider.url) as opened:
+        assert send(opened).read().decode() == f"your {'*' * len(KEY)} is"
+
+
 @pytest.mark.parametrize("status", [429, 500, 529])
 def test_provider_trouble_is_retried_out_of_the_agents_sight(status):
     with (
