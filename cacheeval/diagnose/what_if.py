@@ -29,27 +29,34 @@ class _Bill(Struct, frozen=True):
     usd: float | None
 
 
-def alternatives(
-    runs: Iterable[Run], rules: RuleBook, prices: PriceBook, *, tasks_per_month: int | None = None
-) -> tuple[Alternative, ...]:
+Bills = dict[_Name, _Bill] | None
+"""One trial under each alternative. Empty if no call was answered, and None if a model has no rules."""
+
+
+def bills_of(run: Run, rules: RuleBook, prices: PriceBook) -> Bills:
+    run = _answered(run[0]), _answered(run[1])
+    if not run[1]:
+        return {}
+    served, fixed = _diagnosed(run, rules, prices)
+    if any(usage is None for _, usage in served):
+        return None
+    return {
+        "actual": _bill(served, prices),
+        "breaks fixed": _bill(fixed, prices),
+        "best markers": _bill(_replayed(run, rules, _best_markers), prices),
+        "longer lifetime": _bill(_replayed(run, rules, _longer_lifetime), prices),
+        "no cache": _bill(list(_uncached(served)), prices),
+    }
+
+
+def alternatives(trials: Iterable[Bills], tasks_per_month: int | None = None) -> tuple[Alternative, ...]:
     """Costs are per trial. What would change nothing is left out, and everything if a model has no rules."""
     bills: defaultdict[_Name, list[_Bill]] = defaultdict(list)
-    for priming, calls in runs:  # One at a time, as their prompts can be large.
-        run = _answered(priming), _answered(calls)
-        if not run[1]:
-            continue
-        served, fixed = _diagnosed(run, rules, prices)
-        if any(usage is None for _, usage in served):
+    for trial in trials:
+        if trial is None:
             return ()
-        ways: dict[_Name, _Served] = {
-            "actual": served,
-            "breaks fixed": fixed,
-            "best markers": _replayed(run, rules, _best_markers),
-            "longer lifetime": _replayed(run, rules, _longer_lifetime),
-            "no cache": list(_uncached(served)),
-        }
-        for name, way in ways.items():
-            bills[name].append(_bill(way, prices))
+        for name, bill in trial.items():
+            bills[name].append(bill)
     if not bills:
         return ()
     actual = bills["actual"]

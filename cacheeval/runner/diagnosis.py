@@ -14,13 +14,11 @@ from cacheeval.core.findings import Alternative, AssemblyDiff, Break, Finding
 from cacheeval.core.usage import Usage
 from cacheeval.diagnose.loss import reread_saving
 from cacheeval.runner.checkout import changed_lines
-from cacheeval.runner.evidence import Evidence, Sample
+from cacheeval.runner.evidence import MOST_WHAT_IFS, Evidence, Sample
 from cacheeval.runner.judge import Judge
 
 _CONCURRENT = "concurrent-cold-start"
 _MOST_TRACED = 12
-_MOST_WHAT_IFS = 32
-"""Trials priced again under each alternative. An even sample of a larger run gives the same advice."""
 
 
 def findings(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Finding, ...]:
@@ -90,6 +88,5 @@ def assembly_diff(judge: Judge) -> AssemblyDiff | None:
 
 def what_ifs(evidence: Evidence, samples: Sequence[Sample]) -> tuple[Alternative, ...]:
     warm = [sample.trial for sample in samples if sample.state == "warm"]
-    runs = (evidence.timeline(trial, "warm") for trial in warm[:: math.ceil(len(warm) / _MOST_WHAT_IFS) or 1])
-    volume = evidence.suite.tasks_per_month
-    return diagnose.alternatives(runs, evidence.rules, evidence.prices, tasks_per_month=volume)
+    chosen = warm[:: math.ceil(len(warm) / MOST_WHAT_IFS) or 1]
+    return diagnose.alternatives(map(evidence.bills, chosen), evidence.suite.tasks_per_month)

@@ -16,6 +16,7 @@ from cacheeval.core.prompt import Prompt
 from cacheeval.core.transcript import SCENARIO
 from cacheeval.core.trial import Role, Trial
 from cacheeval.core.usage import Usage
+from cacheeval.diagnose.what_if import Bills, bills_of
 from cacheeval.dialects import CallReader, provider_of
 from cacheeval.measure.clock import BETWEEN_TRIALS_S, Clocks, learn_clocks, on_virtual_clock
 from cacheeval.measure.trials import Measured, measure
@@ -23,6 +24,8 @@ from cacheeval.pricing import PriceBook
 from cacheeval.store.runs import StoredRun
 from cacheeval.suite.model import Suite
 
+MOST_WHAT_IFS = 32
+"""Trials priced again under each alternative. An even sample of a larger run gives the same advice."""
 _KEPT_TRIALS, _KEPT_TEXT = 8, 12 << 20
 """Trials that stay read, for those that they primed, and the characters that all but two may hold."""
 _OVERTAKEN = 32
@@ -57,6 +60,7 @@ class Evidence:
         self.trials: dict[str, Trial] = {trial.tag: trial for trial in run.trials()}
         self._required = required
         self._measured: dict[tuple[str, State], Measured] = {}
+        self._bills: dict[str, Bills] = {}
         self._clocks: dict[Side, Clocks] = {}
         self._lately_read: dict[str, _Read] = {}
         # These are asked for again and again, and callers only read them.
@@ -93,10 +97,16 @@ class Evidence:
         }
 
     def _samples(self, role: Role = "measured") -> list[Sample]:
+        trials = (trial for pair in self.pairs(role) for trial in pair)
+        # In this order a trial comes soon after the one that primed it, which is then still read.
+        for trial in sorted(trials, key=lambda trial: (trial.side, trial.state or "")):
+            for state in _states(trial):
+                self.measured(trial, state)
+        self._lately_read.clear()
         return [sample for pair in self.pairs(role) for sample in self.samples_of(pair)]
 
     def samples_of(self, pair: Sequence[Trial]) -> Iterator[Sample]:
-        for state in (pair[0].state,) if pair[0].state else STATES:
+        for state in _states(pair[0]):
             results = [self.measured(trial, state) for trial in pair]
             spoilt = state == "cold" and any(result.observed == "warm" for result in results)
             for trial, result in zip(pair, results, strict=True):
@@ -121,7 +131,16 @@ class Evidence:
             self._measured[trial.tag, state] = measure(
                 calls, priming, self.rules, self.prices, simulated=simulated
             )
+            if state == "warm" and trial.role == "measured" and self.plan.first_pairs <= MOST_WHAT_IFS:
+                # The report will ask for these, and the calls are at hand now.
+                self._bills[trial.tag] = bills_of((priming, calls), self.rules, self.prices)
         return self._measured[trial.tag, state]
+
+    def bills(self, trial: Trial) -> Bills:
+        """What the warm trial would cost under each alternative."""
+        if trial.tag not in self._bills:
+            self._bills[trial.tag] = bills_of(self.timeline(trial, "warm"), self.rules, self.prices)
+        return self._bills[trial.tag]
 
     def timeline(self, trial: Trial, state: State) -> tuple[list[Call], list[Call]]:
         """The calls that warmed the trial's cache, and its own."""
@@ -190,6 +209,10 @@ class Evidence:
         calls = [call for call, _ in timed]
         sizes = {block.digest: len(block.text) for c in calls if c.prompt for block in c.prompt.blocks}
         return _Read(calls, [waited for _, waited in timed], sum(sizes.values()))
+
+
+def _states(trial: Trial) -> Sequence[State]:
+    return (trial.state,) if trial.state else STATES
 
 
 def _as_begun(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:

@@ -3,6 +3,9 @@
 from datetime import UTC, datetime
 
 import pytest
+
+from cacheeval.diagnose import alternatives, assembly, diff_assembly, diff_parts, latent_clocks
+from cacheeval.diagnose.what_if import bills_of
 from support.conversations import (
     CLAUDE,
     EVERY,
@@ -15,8 +18,6 @@ from support.conversations import (
     start,
     tool,
 )
-
-from cacheeval.diagnose import alternatives, assembly, diff_assembly, diff_parts, latent_clocks
 
 
 def changes(old, new):
@@ -64,7 +65,7 @@ def test_a_reworded_rule_costs_one_rewarm():
 
 
 def ways(traffic):
-    found = alternatives([((), traffic.calls)] * 2, RULES, PRICES, tasks_per_month=10)
+    found = alternatives([bills_of(((), traffic.calls), RULES, PRICES)] * 2, tasks_per_month=10)
     return {each.name: each for each in found}
 
 
