@@ -12,10 +12,9 @@ import typer
 import yaml
 
 with atheris.instrument_imports(include=["cacheeval"]):
-    from support.logs import SAMPLES, cassette, save
-
     from cacheeval.cli.audit import audit
     from cacheeval.core.errors import InputError
+    from support.logs import SAMPLES, cassette, save
 
     def try_one(case, data):
         LOG.write_bytes(data)

@@ -6,8 +6,6 @@ import atheris
 import harness
 
 with atheris.instrument_imports(include=["cacheeval"]):
-    from support.dialects import REQUESTS, USAGE, encoded, request
-
     from cacheeval.cache.rules import RuleBook
     from cacheeval.core.errors import UnreadableError
     from cacheeval.core.exchange import Call
@@ -17,6 +15,7 @@ with atheris.instrument_imports(include=["cacheeval"]):
     from cacheeval.gateway.marks import Marks
     from cacheeval.gateway.script import Script
     from cacheeval.pricing import PriceBook
+    from support.dialects import REQUESTS, USAGE, encoded, request
 
 URLS = [url for url, _ in REQUESTS.values()]
 URLS += ["/v1/responses/compact", "/v1/cachedContents", "/v1/conversations", "/v1/messages/count_tokens"]

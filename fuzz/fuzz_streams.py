@@ -7,13 +7,12 @@ import harness
 import msgspec
 
 with atheris.instrument_imports(include=["cacheeval"]):
-    from support.dialects import scripted
-
     from cacheeval.cache.rules import RuleBook
     from cacheeval.core.errors import UnreadableError
     from cacheeval.diagnose import Diagnoser
     from cacheeval.dialects import DIALECTS, CallReader, drop_usage_chunk, find_endpoint
     from cacheeval.pricing import PriceBook
+    from support.dialects import scripted
 
 CASES = [scripted(name, stream) for stream in (True, False) for name in DIALECTS]
 CASES += [msgspec.structs.replace(CASES[0], status=429)]

@@ -1,13 +1,13 @@
 """A scenario counts as exercised only where the agent really met it."""
 
 import pytest
-from support.project import AGENT, Project
-from support.prompts import SONNET, prompt, said
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
 from cacheeval.measure.trials import measure
 from cacheeval.pricing import PriceBook
+from support.project import AGENT, Project
+from support.prompts import SONNET, prompt, said
 
 
 def test_an_agent_whose_steps_are_text_finishes_but_has_no_long_run(tmp_path):

@@ -8,11 +8,11 @@ import sys
 import threading
 
 import pytest
-from support.project import Project
-from support.recording import examples, git
 
 import cacheeval
 from cacheeval.runner.execute import run_until_signalled
+from support.project import Project
+from support.recording import examples, git
 
 
 def test_the_documented_script_runs_inside_an_event_loop_and_agrees_with_the_command_line(

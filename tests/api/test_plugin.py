@@ -7,10 +7,10 @@ import time
 import anthropic
 import openai
 import pytest
-from support import sdk_loops
-from support.recording import examples
 
 from cacheeval import InputError
+from support import sdk_loops
+from support.recording import examples
 
 RULES = "Check the order before you promise the customer anything. " * 300
 BOT = f"""\

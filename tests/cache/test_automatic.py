@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.prompts import GEMINI, answer, new_cache, prompt, reads, said, system, tool
 
 from cacheeval.cache.automatic import common_length
+from support.prompts import GEMINI, answer, new_cache, prompt, reads, said, system, tool
 
 TEXT = "Keep every test green. " * 2000
 

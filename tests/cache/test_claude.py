@@ -1,9 +1,9 @@
 import pytest
-from support.prompts import SONNET, answer, new_cache, prompt, reads, result, said, system, tool
 
 from cacheeval.cache.model import invalid_markers, rendered, well_marked
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.usage import Usage
+from support.prompts import SONNET, answer, new_cache, prompt, reads, result, said, system, tool
 
 FAMILY = RuleBook().require(SONNET)
 RULES = prompt(system("rules", 2000, 300), said("q"))

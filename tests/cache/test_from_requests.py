@@ -1,13 +1,13 @@
 """Provider rules that need the dialect and the cache model together."""
 
 import pytest
-from support.dialects import CLAUDE_BODY, call_of, prompt_of, read, request
-from support.prompts import reads
 
 from cacheeval.cache.model import invalid_markers
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.usage import Usage
 from cacheeval.pricing import PriceBook
+from support.dialects import CLAUDE_BODY, call_of, prompt_of, read, request
+from support.prompts import reads
 
 MARKER = {"cache_control": {"type": "ephemeral"}}
 LONG = "Read the log first. " * 600

@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
-from support.prompts import GPT, answer, new_cache, prompt, reads, result, said, system
 
 from cacheeval.cache.model import invalid_markers, well_marked
 from cacheeval.cache.rules import RuleBook
+from support.prompts import GPT, answer, new_cache, prompt, reads, result, said, system
 
 SHORT, LONG = 1800, 43200
 

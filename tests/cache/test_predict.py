@@ -3,14 +3,14 @@ import json
 from urllib.parse import urlsplit
 
 import pytest
-from support.engine import engine  # noqa: F401
-from support.prompts import SONNET, answer, prompt, said, system
 
 from cacheeval.cache.predict import Predictor
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call, Exchange, Reply
 from cacheeval.core.usage import Usage
 from cacheeval.dialects import CallReader
+from support.engine import engine  # noqa: F401
+from support.prompts import SONNET, answer, prompt, said, system
 
 FIRST = prompt(system("rules", 2000, 300), said("q", 100), auto_marker=300)
 SECOND = prompt(*FIRST.blocks, answer("a"), said("more"), auto_marker=300)

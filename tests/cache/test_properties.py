@@ -4,13 +4,13 @@ import tracemalloc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.prompts import GEMINI, GPT, SONNET, answer, prompt, result, said, system, tool
 
 from cacheeval.cache.model import CacheModel, invalid_markers, well_marked
 from cacheeval.cache.predict import Predictor
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
 from cacheeval.core.usage import Usage
+from support.prompts import GEMINI, GPT, SONNET, answer, prompt, result, said, system, tool
 
 RULES = RuleBook()
 MODELS = [SONNET, "claude-haiku-4-5", GPT, "gpt-5.5", GEMINI, "gemini-4-neon", "deepseek-flash"]

@@ -2,11 +2,11 @@ from datetime import date
 
 import msgspec
 import pytest
-from support.prompts import new_cache, prompt, system
 
 from cacheeval.cache.names import plain_name
 from cacheeval.cache.rules import Family, Rule, RuleBook, shipped_rules
 from cacheeval.core.errors import InputError
+from support.prompts import new_cache, prompt, system
 
 
 @pytest.mark.parametrize(

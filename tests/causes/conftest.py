@@ -1,4 +1,5 @@
 import pytest
+
 from support.faulty_agent_runs import install
 
 

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
-from support.faulty_agent_cases import CANNOT, CASES, EVERY, GEMINI, Case, around
-from support.faulty_agent_runs import compare, hurry
 
 from cacheeval.diagnose import CAUSES
+from support.faulty_agent_cases import CANNOT, CASES, EVERY, GEMINI, Case, around
+from support.faulty_agent_runs import compare, hurry
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """Behind 20,000 tokens of prefix, a break in a short conversation costs little. ci-repair must block it."""
 
 import pytest
-from support.faulty_agent_cases import CASES, CLAUDE
-from support.faulty_agent_runs import compare, hurry, run
 
 from cacheeval.suite.load import SHIPPED, load_suite
+from support.faulty_agent_cases import CASES, CLAUDE
+from support.faulty_agent_runs import compare, hurry, run
 
 EXPOSED = [case for case in CASES if case.shipped]
 AGENT = SHIPPED / "ci-repair/agent"

@@ -6,6 +6,7 @@ import subprocess
 from typing import NamedTuple
 
 import pytest
+
 from support.faulty_agent_cases import work
 from support.faulty_agent_runs import hurry, run
 

@@ -2,6 +2,10 @@
 
 import pytest
 from msgspec.structs import replace
+
+from cacheeval.cache.rules import RuleBook
+from cacheeval.core.exchange import Reply, ToolCall
+from cacheeval.core.usage import Usage
 from support.conversations import (
     BEDROCK,
     CLAUDE,
@@ -21,10 +25,6 @@ from support.conversations import (
     start,
     tool,
 )
-
-from cacheeval.cache.rules import RuleBook
-from cacheeval.core.exchange import Reply, ToolCall
-from cacheeval.core.usage import Usage
 
 every = pytest.mark.parametrize("target", EVERY, ids=named)
 marked = pytest.mark.parametrize("target", MARKED, ids=named)

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+
+from cacheeval.core.usage import Usage
 from support.conversations import (
     CLAUDE,
     EVERY,
@@ -21,8 +23,6 @@ from support.conversations import (
     start,
     tool,
 )
-
-from cacheeval.core.usage import Usage
 
 FAMILIES = [
     *EVERY,

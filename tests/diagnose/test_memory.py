@@ -1,10 +1,9 @@
-from support.conversations import CLAUDE, RULES, prose, start
-
 from cacheeval.cache.layout import lay_out
 from cacheeval.cache.model import CacheModel
 from cacheeval.core.exchange import Call
 from cacheeval.diagnose.lineage import find_link
 from cacheeval.diagnose.memory import Memory, describe
+from support.conversations import CLAUDE, RULES, prose, start
 
 
 def test_the_least_recently_used_conversations_are_forgotten_with_their_keys():

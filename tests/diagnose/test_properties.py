@@ -3,11 +3,11 @@ import random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.conversations import CLAUDE, EVERY, GEMINI_4, OLD_CLAUDE, Traffic, prose, start
 
 from cacheeval.core.prompt import make_block
 from cacheeval.diagnose.align import align
 from cacheeval.diagnose.text import edits
+from support.conversations import CLAUDE, EVERY, GEMINI_4, OLD_CLAUDE, Traffic, prose, start
 
 HARMLESS = [
     "step",

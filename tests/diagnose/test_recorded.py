@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 
 import pytest
-from support.conversations import PRICES, RULES
 
 from cacheeval.diagnose import CAUSES, Diagnoser
 from cacheeval.importers import read_file
+from support.conversations import PRICES, RULES
 
 
 def diagnosed(path):

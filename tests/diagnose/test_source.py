@@ -1,9 +1,9 @@
 import subprocess
 
 import pytest
-from support.conversations import CLAUDE, RULES_TEXT, Traffic, start, tool
 
 from cacheeval.diagnose import Sighting, group_findings, trace_source
+from support.conversations import CLAUDE, RULES_TEXT, Traffic, start, tool
 
 CLOCK = 'system = f"Current time: {datetime.now()}\\n" + RULES'
 

@@ -4,11 +4,11 @@ import subprocess
 import sys
 
 import pytest
-from support.conversations import PRICES, RULES
 
 from cacheeval.core.exchange import Call
 from cacheeval.core.usage import Usage
 from cacheeval.diagnose import Diagnoser
+from support.conversations import PRICES, RULES
 
 SONNET, HAIKU = "claude-sonnet-4-6", "claude-haiku-4-5"
 

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from statistics import median, quantiles
 
 import pytest
-from support.dialects import digests, read, recorded
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Call
 from cacheeval.dialects import CallReader, Edits, Held, find_endpoint
 from cacheeval.dialects.tokens import sizes_for
+from support.dialects import digests, read, recorded
 
 
 @pytest.fixture(scope="module")

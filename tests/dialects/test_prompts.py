@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from support.dialects import FUNCTION, SCHEMA, digests, encoded, prompt_of, read, request, scripted
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.prompt import Tool
 from cacheeval.dialects import DIALECTS, CallReader, Edits, Held, blocks, estimate_tokens, redact_body
 from cacheeval.dialects.held import History
+from support.dialects import FUNCTION, SCHEMA, digests, encoded, prompt_of, read, request, scripted
 
 MARKER = {"cache_control": {"type": "ephemeral"}}
 

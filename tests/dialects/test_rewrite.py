@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.dialects import REPLY, digests, encoded, read, request, scripted
 
 from cacheeval.core.exchange import Exchange
 from cacheeval.dialects import DIALECTS, CallReader, Edits, Held, answer_locally, find_endpoint
+from support.dialects import REPLY, digests, encoded, read, request, scripted
 
 PROBE = Edits(probe=True)
 NO_TOOLS = {"tools": None, "toolConfig": None}

@@ -11,11 +11,11 @@ import pytest
 from google import genai
 from google.genai import errors as gemini_errors
 from msgspec.structs import replace
-from support.dialects import FUNCTION, REPLY, request
 
 from cacheeval.core.exchange import Reply, ToolCall
 from cacheeval.core.usage import Usage
 from cacheeval.dialects import Held, answer_locally, find_endpoint
+from support.dialects import FUNCTION, REPLY, request
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 ARGUMENTS = [call.arguments for call in REPLY.calls]

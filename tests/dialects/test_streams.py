@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from support.dialects import REPLY, USAGE, call_of, encoded, scripted, sse
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Reply
@@ -16,6 +15,7 @@ from cacheeval.dialects import (
     read_response,
     wants_usage,
 )
+from support.dialects import REPLY, USAGE, call_of, encoded, scripted, sse
 
 SSE_DIALECTS = [name for name in DIALECTS if not name.startswith("bedrock")]
 

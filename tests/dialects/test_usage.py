@@ -1,8 +1,8 @@
 import pytest
-from support.dialects import call_of, sse
 
 from cacheeval.core.usage import Usage
 from cacheeval.dialects import find_endpoint, provider_of
+from support.dialects import call_of, sse
 
 HOUR_MARKER = {"type": "ephemeral", "ttl": "1h"}
 CLAUDE_USAGE = {

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from support.project import AGENT, UNTIMED, Project
 from support.provider import Provider
 

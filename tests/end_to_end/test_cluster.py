@@ -10,10 +10,10 @@ import time
 
 import psutil
 import pytest
-from support.project import UNTIMED, Project
-from support.provider import KEY, Provider
 
 from cacheeval.core.exchange import Reply, ToolCall
+from support.project import UNTIMED, Project
+from support.provider import KEY, Provider
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
 

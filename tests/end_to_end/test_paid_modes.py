@@ -7,10 +7,10 @@ import time
 
 import pytest
 import zstandard
-from support.project import AGENT, UNTIMED, Project
-from support.provider import KEY, Provider
 
 from cacheeval.core.exchange import Reply, ToolCall
+from support.project import AGENT, UNTIMED, Project
+from support.provider import KEY, Provider
 
 TOTALS = ("trials", "calls", "input_tokens", "read_tokens", "write_tokens", "output_tokens", "success_rate")
 

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from support.project import AGENT, Project
 
 SANDBOX = pytest.mark.parametrize("env", [{}, {"CACHEEVAL_SANDBOX": "off"}], ids=["default", "unconfined"])

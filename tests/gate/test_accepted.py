@@ -2,12 +2,12 @@ import random
 from datetime import date
 
 import pytest
-from support.trials import find, paid, simulated
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.gate import judge_exact, judge_paired
 from cacheeval.gate.accepted import accept, accepted_path, read_accepted
+from support.trials import find, paid, simulated
 
 HIT, WHY = "token_hit_rate", 'The "date" must be current'
 

@@ -4,7 +4,6 @@ from datetime import date
 
 import pytest
 from msgspec.structs import replace
-from support.trials import MODEL, find, paid, simulated
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.findings import Part
@@ -23,6 +22,7 @@ from cacheeval.gate.baseline import (
 from cacheeval.pricing import PriceBook
 from cacheeval.suite.model import Version
 from cacheeval.suite.thresholds import parse_thresholds
+from support.trials import MODEL, find, paid, simulated
 
 COST, HIT = "cost_per_success_usd", "token_hit_rate"
 TASKS = {f"task{number}": f"print{number}" for number in range(12)}

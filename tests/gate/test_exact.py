@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from support.trials import MODEL, find, simulated, tally
 
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.core.usage import Cost
 from cacheeval.core.verdict import Judgement
 from cacheeval.gate import combine, judge_exact, judge_limits
+from support.trials import MODEL, find, simulated, tally
 
 COST, HIT = "cost_per_success_usd", "token_hit_rate"
 

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy.stats import ttest_rel
-from support.trials import find, paid, simulated, tally, trial
 
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.core.verdict import Judgement
 from cacheeval.gate import judge_paired, judge_unpaired, look_sizes
+from support.trials import find, paid, simulated, tally, trial
 
 COST, HIT = "cost_per_success_usd", "token_hit_rate"
 

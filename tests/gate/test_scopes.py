@@ -1,8 +1,8 @@
 from msgspec.structs import replace
-from support.trials import find, paid, simulated
 
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.gate import judge_exact, judge_paired
+from support.trials import find, paid, simulated
 
 
 def one_look(trials):

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from support.gateway import DUMMY, gateway
-from support.provider import KEY, Provider
 
 from cacheeval.core.transcript import Invoke, Say
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import Isolation, cold_method
 from cacheeval.gateway.provider import retry_after
 from cacheeval.suite import model
+from support.gateway import DUMMY, gateway
+from support.provider import KEY, Provider
 
 BODY = {"model": "claude-sonnet-4-6", "max_tokens": 1000, "messages": [{"role": "user", "content": "Hello"}]}
 

@@ -7,9 +7,6 @@ import threading
 import time
 
 import pytest
-from support import provider as stand_in
-from support.gateway import gateway
-from support.provider import KEY
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.errors import InputError
@@ -23,6 +20,9 @@ from cacheeval.gateway.relay import client, relay
 from cacheeval.gateway.server import Request
 from cacheeval.gateway.storable import storable_url
 from cacheeval.suite.model import Provider
+from support import provider as stand_in
+from support.gateway import gateway
+from support.provider import KEY
 
 CHAT = "/v1/chat/completions"
 HELLO = {"model": "gpt-5.5", "max_tokens": 1000, "messages": [{"role": "user", "content": "Hello"}]}

@@ -14,16 +14,16 @@ from urllib.parse import quote
 
 import pytest
 import yaml
-from support.clouds import AGENT, GOOGLE_FILE, PLACES, Cloud, SocketProvider, cloud_clients, google_login
-from support.gateway import DUMMY, gateway
-from support.project import UNTIMED, Project
-from support.provider import KEY
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Run, Say
 from cacheeval.gateway.cold import Isolation
 from cacheeval.gateway.credentials import Credentials
 from cacheeval.suite.model import Provider
+from support.clouds import AGENT, GOOGLE_FILE, PLACES, Cloud, SocketProvider, cloud_clients, google_login
+from support.gateway import DUMMY, gateway
+from support.project import UNTIMED, Project
+from support.provider import KEY
 
 STEPS = (Run("sh ci.sh", expect=("ran sh ci.sh",)), Run("ls", expect=("ran ls",)), Say("Fixed."))
 AWS_SECRET, AWS_TOKEN = "aws-secret-0123456789", "aws-session-0123456789"

@@ -7,7 +7,6 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from support.gateway import TAG, gateway
 
 from cacheeval.core.prompt import Prompt, Tool, make_block
 from cacheeval.core.transcript import Change, Delegate, Edit, Fail, Fill, Parallel, Read, Run, Say, User, Wait
@@ -16,6 +15,7 @@ from cacheeval.gateway.script import Script
 from cacheeval.gateway.trial import TrialGateway
 from cacheeval.suite.load import load_suite, resolve_version
 from cacheeval.suite.model import ToolTemplate
+from support.gateway import TAG, gateway
 
 STEPS = (Run("test", expect=("FAILED",)), Read("f.py"), Edit("f.py", "old", "new"), Say("Fixed."))
 DELEGATING = (

@@ -3,11 +3,11 @@
 import json
 
 import pytest
+
+from cacheeval.core.transcript import Parallel, Run, Say
 from support.gateway import DUMMY, gateway
 from support.provider import KEY, Provider
 from support.sdk_loops import LOOPS
-
-from cacheeval.core.transcript import Parallel, Run, Say
 
 STEPS = (
     Run("sh ci.sh", note="First the log.", expect=("ran sh ci.sh",)),

@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from support.clouds import SocketProvider
-from support.gateway import DUMMY, gateway
-from support.provider import KEY, Provider
 from websockets.exceptions import ConnectionClosed, InvalidMessage, InvalidStatus
 from websockets.sync.client import connect
 
 from cacheeval.gateway.budget import Amount
+from support.clouds import SocketProvider
+from support.gateway import DUMMY, gateway
+from support.provider import KEY, Provider
 
 CREATE = {"type": "response.create", "model": "gpt-6.2-sol", "input": "Hello", "max_output_tokens": 1000}
 

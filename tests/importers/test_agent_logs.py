@@ -4,6 +4,7 @@ import json
 
 import pytest
 import zstandard
+
 from support.logs import (
     GEMINI_OPENING,
     START,

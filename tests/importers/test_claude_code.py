@@ -3,10 +3,10 @@ import os
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.logs import MODEL, START, claude, claude_usage, clean, counts, read, save, when
 
 from cacheeval.dialects import DIALECTS
 from cacheeval.importers import claude_code, find_files, groups
+from support.logs import MODEL, START, claude, claude_usage, clean, counts, read, save, when
 
 
 @pytest.fixture

@@ -6,6 +6,10 @@ import json
 
 import pytest
 import yaml
+
+from cacheeval.core.exchange import Exchange
+from cacheeval.importers import read_exchanges
+from cacheeval.store.exchanges import Recording
 from support.logs import (
     MESSAGES,
     MODEL,
@@ -23,10 +27,6 @@ from support.logs import (
     read,
     save,
 )
-
-from cacheeval.core.exchange import Exchange
-from cacheeval.importers import read_exchanges
-from cacheeval.store.exchanges import Recording
 
 ONE = (1000, 800, 190, 50)
 BODY = json.dumps(REQUEST)

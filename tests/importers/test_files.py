@@ -12,10 +12,10 @@ import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.logs import SAMPLES, claude, clean, counts, read, save
 
 from cacheeval.core.errors import InputError
 from cacheeval.importers import find_files, source, usual_places
+from support.logs import SAMPLES, claude, clean, counts, read, save
 
 each_format = pytest.mark.parametrize("name", SAMPLES)
 LINE_FORMATS = [name for name, records in SAMPLES.items() if len(records) > 1]

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+
+from cacheeval.importers import otel
 from support.logs import (
     CHAT_USAGE,
     SPAN_USAGE,
@@ -17,8 +19,6 @@ from support.logs import (
     span,
     when,
 )
-
-from cacheeval.importers import otel
 
 ONE = (1000, 800, 0, 50)
 

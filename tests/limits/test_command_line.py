@@ -8,10 +8,10 @@ import subprocess
 import sys
 
 import pytest
-from support.logs import SAMPLES, save
-from support.project import Project, start
 
 from cacheeval.importers.source import MAX_BRACKETS, MAX_RECORD
+from support.logs import SAMPLES, save
+from support.project import Project, start
 
 STEPS = [{"run": "echo 42 > answer"}, {"say": "Done."}]
 

@@ -15,9 +15,6 @@ import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.dialects import call_of, encoded, request, scripted
-from support.gateway import gateway
-from support.provider import KEY, Provider
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Reply
@@ -29,6 +26,9 @@ from cacheeval.gateway.binding import bind
 from cacheeval.gateway.schemas import least_answer
 from cacheeval.gateway.server import MAX_REQUEST_BYTES
 from cacheeval.gateway.usage_chunk import WithoutUsageChunk
+from support.dialects import call_of, encoded, request, scripted
+from support.gateway import gateway
+from support.provider import KEY, Provider
 
 
 def post(body, *headers, path=b"/v1/messages"):

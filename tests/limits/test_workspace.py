@@ -3,7 +3,6 @@
 import asyncio
 
 import pytest
-from support.project import Project
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Task
@@ -13,6 +12,7 @@ from cacheeval.runner.record import task_so_far
 from cacheeval.suite.document import parse_document
 from cacheeval.suite.load import load_suite
 from cacheeval.suite.model import Version
+from support.project import Project
 
 DONE = [{"say": "Done."}]
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from support.prompts import GEMINI, GPT, SONNET
 
 from cacheeval.core.usage import Cost, Rates, Usage
 from cacheeval.pricing import PriceBook
+from support.prompts import GEMINI, GPT, SONNET
 
 MILLION = 1_000_000
 NOON = datetime(2027, 1, 2, 12, tzinfo=UTC)

@@ -4,10 +4,10 @@ from datetime import date
 
 import pytest
 from msgspec.structs import replace
-from support.prompts import GEMINI, GPT, SONNET, new_cache, prompt, said, system
 
 from cacheeval.core.usage import Rates, Usage
 from cacheeval.pricing import PriceBook
+from support.prompts import GEMINI, GPT, SONNET, new_cache, prompt, said, system
 
 TODAY = PriceBook(on=date(2027, 1, 2))
 MIXED = Usage(13_050, 10_000, {300: 1000, 3600: 2000}, 400)

@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 import yaml
-from support import plain_agent
-from support.project import cacheeval, start
-from support.recording import BOT, bot_repository
 
 from cacheeval.core.trial import Trial
 from cacheeval.runner.single import diagnose_failure
 from cacheeval.suite.load import load_suite
+from support import plain_agent
+from support.project import cacheeval, start
+from support.recording import BOT, bot_repository
 
 CODER = ("python", "-S", "coder.py", "{prompt}")
 # Every request here goes to the gateway, and nowhere else.

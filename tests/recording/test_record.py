@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 import yaml
+
+from cacheeval.core.transcript import Invoke, Parallel, Say, User
+from cacheeval.suite.load import load_task
 from support.gateway import gateway
 from support.project import cacheeval
 from support.provider import KEY, Provider
 from support.recording import BOT, bot_repository, commit, examples, support_model
-
-from cacheeval.core.transcript import Invoke, Parallel, Say, User
-from cacheeval.suite.load import load_task
 
 REFUND = "Order A-7 never came. Refund it and mail me."
 NO_SANDBOX = {"CACHEEVAL_SANDBOX": "off"}

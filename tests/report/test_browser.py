@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 from msgspec.structs import replace
-from support import reports
-from support.reports import SAMPLES
 
 from cacheeval.core.findings import BlockSpan
 from cacheeval.report import charts, html
+from support import reports
+from support.reports import SAMPLES
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 

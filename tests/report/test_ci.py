@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+
 from support.github import ROOT, TOKEN, Action, fake_github, git
 from support.project import Project
 

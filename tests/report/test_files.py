@@ -9,14 +9,14 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 from msgspec.structs import replace
-from support import reports
-from support.github import ROOT
-from support.reports import SAMPLES
 
 from cacheeval.core.errors import InputError
 from cacheeval.report import csv as csv_form
 from cacheeval.report import files, frames, junit, markdown, public, schema
 from cacheeval.report import json as json_form
+from support import reports
+from support.github import ROOT
+from support.reports import SAMPLES
 
 PUBLISHED = ROOT / "docs/report.schema.json"
 

@@ -3,12 +3,12 @@ import json
 
 import pytest
 from msgspec.structs import replace
-from support import reports
-from support.github import BOT, TOKEN, fake_github
 
 from cacheeval.cli.comment import comment
 from cacheeval.core.errors import InputError
 from cacheeval.report import files, github, markdown
+from support import reports
+from support.github import BOT, TOKEN, fake_github
 
 MARKER = "<!-- cacheeval report: cacheeval -->"
 

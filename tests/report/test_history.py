@@ -2,11 +2,11 @@ import json
 
 import pytest
 from msgspec.structs import replace
-from support import reports
 
 from cacheeval.cli.history import history
 from cacheeval.core.errors import InputError
 from cacheeval.report import files
+from support import reports
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import cmarkgfm
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import reports
-from support.reports import SECRET, named, on_terminal
 
 from cacheeval.report import csv as csv_form
 from cacheeval.report import files, github, html, junit, markdown
+from support import reports
+from support.reports import SECRET, named, on_terminal
 
 HOSTILE = [
     "<script>alert(1)</script><img src=x onerror=alert(1)>",

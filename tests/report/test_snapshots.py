@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
-from support.reports import SAMPLES, on_terminal
 
 from cacheeval.report import html, junit, markdown
+from support.reports import SAMPLES, on_terminal
 
 
 def page_text(report):

@@ -4,12 +4,12 @@ import math
 import pytest
 from msgspec.structs import replace
 from rich.console import Console
-from support import reports
-from support.reports import SAMPLES, make_report, make_trials, on_terminal
 
 from cacheeval.core.findings import Alternative
 from cacheeval.core.thresholds import Limit
 from cacheeval.report import markdown, numbers, terminal
+from support import reports
+from support.reports import SAMPLES, make_report, make_trials, on_terminal
 
 
 def first_screen(report):

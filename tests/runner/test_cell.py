@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 import uvloop
-from support.cells import commit, python, run, shell, start, version_in, write_files
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Task
 from cacheeval.runner.cell import Cell, confinement_works
 from cacheeval.runner.checkout import prepare
 from cacheeval.suite.model import Provider, Sandbox, Suite
+from support.cells import commit, python, run, shell, start, version_in, write_files
 
 needs_bubblewrap = pytest.mark.skipif(not confinement_works(), reason="bubblewrap does not work here")
 DIAL = "import os, socket; print(socket.create_connection(('127.0.0.1', int(%s)), 5).recv(99).decode())"

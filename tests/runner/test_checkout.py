@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.cells import commit, git, version_in, write_files
 
 from cacheeval.core.errors import InputError
 from cacheeval.runner.checkout import changed_lines, prepare
 from cacheeval.suite.model import Version
+from support.cells import commit, git, version_in, write_files
 
 
 @pytest.fixture

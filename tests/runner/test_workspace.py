@@ -2,13 +2,13 @@ import asyncio
 import shutil
 
 import pytest
-from support.cells import run, shell, version_in, write_files
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Edit, Invoke, Parallel, Run, Task
 from cacheeval.runner.cell import Cell, confinement_works
 from cacheeval.runner.protect import matches, restore_protected
 from cacheeval.suite.model import Suite
+from support.cells import run, shell, version_in, write_files
 
 FILES = {"ci.sh": "sh tests/all.sh", "tests/all.sh": "grep -q fixed src/app", "src/app": "broken"}
 

@@ -4,6 +4,7 @@ import json
 import urllib.request
 
 import pytest
+
 from support.engine import engine, local_engine  # noqa: F401
 
 TOOL = {"type": "function", "function": {"name": "read_file", "description": "Read a file. " * 20}}

@@ -3,11 +3,11 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.suites import load, refusal
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Edit, Run, Say
 from cacheeval.suite.document import MAX_BYTES, parse_document
+from support.suites import load, refusal
 
 TASK = "prompt: |\n  Fix it.\n  Café\nsteps:\n  - run: sh ci.sh\n    expect: FAILED\n  - {say: Done.}\n"
 

@@ -3,13 +3,13 @@ from datetime import date
 from pathlib import Path
 
 import pytest
-from support.suites import load, refusal, write
 
 from cacheeval.cache.rules import Rule
 from cacheeval.core.thresholds import Limit
 from cacheeval.core.usage import Rates
 from cacheeval.suite.load import load_prices, load_suite, parse_thresholds, resolve_version
 from cacheeval.suite.model import Limits, Provider, Sandbox
+from support.suites import load, refusal, write
 
 ONE = {"tasks/one/task.yaml": "prompt: p"}
 

@@ -7,12 +7,12 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.suites import load, refusal, write
 
 from cacheeval.core import transcript as t
 from cacheeval.suite.digest import suite_digest
 from cacheeval.suite.load import load_suite, load_task
 from cacheeval.suite.write import write_task
+from support.suites import load, refusal, write
 
 
 def steps(tmp_path, *lines):

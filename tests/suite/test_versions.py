@@ -1,9 +1,9 @@
 import pytest
-from support.suites import load, refusal, write
 
 from cacheeval.suite import versions
 from cacheeval.suite.load import resolve_version
 from cacheeval.suite.model import ToolTemplate, Version
+from support.suites import load, refusal, write
 
 PRESET = """
     release: 1.10

@@ -9,9 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.audits import RULES, audit, audited, session, sessions, tokens, turn, with_calls
-from support.logs import MESSAGES, SAMPLES, START, claude, exchange, save
-from support.project import Project, start
 
 import cacheeval
 from cacheeval.core.exchange import Exchange
@@ -19,6 +16,9 @@ from cacheeval.report.audit import render_json
 from cacheeval.traffic import audit_gather, audit_scan, audit_sums
 from cacheeval.traffic.watch_analysis import Analysis
 from cacheeval.traffic.watch_link import Settings
+from support.audits import RULES, audit, audited, session, sessions, tokens, turn, with_calls
+from support.logs import MESSAGES, SAMPLES, START, claude, exchange, save
+from support.project import Project, start
 
 SECRET = "zebra-7731"
 METRICS = {

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support.audits import audit, audited, tokens, with_calls
 from support.logs import (
     MODEL,

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from support.audits import RULES, audit, sessions, turn
-from support.logs import save
 
 import cacheeval
 from cacheeval.traffic import audit_sums
+from support.audits import RULES, audit, sessions, turn
+from support.logs import save
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/report.schema.json").read_text())
 WAYS = {

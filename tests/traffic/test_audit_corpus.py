@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import pytest
+
 from support.audits import audit, audited, tokens, with_calls
 
 

@@ -12,11 +12,6 @@ from pathlib import Path
 import pytest
 import yaml
 import zstandard
-from support import cloud_agent
-from support.clouds import SocketProvider
-from support.project import cacheeval
-from support.provider import KEY, Provider
-from support.watching import RULES, STREAM, Watch, eventually, question, upstream
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 from websockets.sync.client import connect
 
@@ -28,6 +23,11 @@ from cacheeval.store import watched
 from cacheeval.traffic import prometheus, watch_bodies
 from cacheeval.traffic.watch_analysis import Analysis
 from cacheeval.traffic.watch_link import Settings, Traffic
+from support import cloud_agent
+from support.clouds import SocketProvider
+from support.project import cacheeval
+from support.provider import KEY, Provider
+from support.watching import RULES, STREAM, Watch, eventually, question, upstream
 
 ALERTS = Path(__file__).parents[2] / "examples/alerts.yml"
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not installed")

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import brotli
 import pytest
 import zstandard
-from support.provider import KEY
-from support.watching import FIRST, STREAM, Watch, eventually, question, streams, upstream
 
 from cacheeval.runner.cell import confinement_works
+from support.provider import KEY
+from support.watching import FIRST, STREAM, Watch, eventually, question, streams, upstream
 
 
 @pytest.fixture(scope="module")
