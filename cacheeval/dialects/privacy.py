@@ -15,7 +15,7 @@ _SECRET_VALUE = re.compile(
 
 def redact_body(body: bytes) -> bytes:
     """A request without its MCP servers' credentials: the same object when it has none."""
-    if b"mcp" not in body or not _SUSPECT.search(body):
+    if not _SUSPECT.search(body) or b"mcp" not in body:
         return body
     try:
         with REQUEST:

@@ -11,9 +11,12 @@
 """
 
 import fcntl
+import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -151,8 +154,15 @@ class StoredRun:
         )
 
     def charge(self, amount: tuple[float, int]) -> None:
-        with self._ledger.open("ab") as ledger:
-            ledger.write(f"\n{amount[0]!r} {amount[1]};".encode())
+        entry = f"\n{amount[0]!r} {amount[1]};".encode()
+        while entry:  # A filling disk takes part of it, and raises at the rest.
+            entry = entry[os.write(self._open_ledger, entry) :]
+
+    @cached_property
+    def _open_ledger(self) -> int:
+        descriptor = os.open(self._ledger, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        weakref.finalize(self, os.close, descriptor)
+        return descriptor
 
     def spent(self) -> tuple[float, int]:
         """Dollars, and tokens of models with no price. A call that never settled counts at its worst."""
