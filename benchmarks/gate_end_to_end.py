@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from cacheeval.core.exchange import Reply
 from support.project import AGENT, Project
 from support.provider import Provider, writes_the_answer
-
-from cacheeval.core.exchange import Reply
 
 MISSES, MEDIAN_TTFT_S, TTFT_SPREAD, SUCCESS = 0.05, 0.06, 0.45, 0.8
 STEPS = [*({"run": f"seq {n} 200"} for n in range(6)), {"run": "echo 42 > answer"}, {"say": "Done."}]
