@@ -290,7 +290,9 @@ def _shared_head(memory: Memory, request: Request) -> Link | None:
     if same and request.at - same.at < same.ttl:
         return Link(same, "head", request.sizes[request.head], request.head)
     best = None
-    for earlier in _distinct(memory, head_sketch(request)):
+    for first in _distinct(memory, head_sketch(request)):
+        # A sketch leads to a conversation's first call, but each later one kept that head cached.
+        earlier = memory.index.get(("head", first.kind), first)
         # A release that rewords its prompt pays for one warm-up, which is no fault.
         if earlier.agent_version == request.agent_version:
             head = _align_heads(earlier, request)

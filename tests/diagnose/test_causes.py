@@ -567,3 +567,14 @@ def test_no_prompt_text_is_in_a_place_or_a_description(target):
             assert not {"likes", "Hurry.", "[cut]", "red", "/b."} & set(
                 f"{found.where} {found.detail}".split()
             )
+
+
+@every
+def test_a_value_fixed_per_conversation_is_found_after_a_conversation_that_outlasted_the_entry(target):
+    traffic, chat = Traffic(), start(target, system=[f"Session a1b2c3d4. {RULES_TEXT}"])
+    traffic.send(chat)
+    for _ in range(10):
+        traffic.send(chat.step(), after=240)
+    reuse = traffic.send(start(target, "second", system=[f"Session 9f8e7d6c. {RULES_TEXT}"]))
+    assert causes(reuse) == ["dynamic-value"]
+    assert reuse.lost_tokens > 1000
