@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cacheeval.store.runs import End
 
 _VERSION = "a name in the suite, git:REF, a preset or a command"
+_REPORTS = Path("reports")
 RunName = Annotated[
     str | None, typer.Argument(metavar="[RUN]", help="A run's id or folder. Default: the last.")
 ]
@@ -44,12 +45,13 @@ def run(
 ) -> None:
     """Compare two versions of an agent. Exits 0 pass, 1 regress, 2 bad input, 3 inconclusive, 4 invalid."""
     from cacheeval.cli.output import say
-    from cacheeval.report.files import check_formats
+    from cacheeval.report.files import check_folder, check_formats
     from cacheeval.runner.judge import Judge
     from cacheeval.runner.options import Options
     from cacheeval.runner.planning import start_run
 
     check_formats(formats or ())
+    check_folder(out or _REPORTS)
     options = Options(
         suite=suite,
         old=old,
@@ -82,12 +84,13 @@ def resume(
     verbose: shared.Verbose = False,
 ) -> None:
     """Go on with a run that was cut short or inconclusive, without repeating finished trials."""
-    from cacheeval.report.files import check_formats
+    from cacheeval.report.files import check_folder, check_formats
     from cacheeval.runner.judge import Judge
     from cacheeval.runner.options import Options
     from cacheeval.runner.planning import reopen_run
 
     check_formats(formats or ())
+    check_folder(out or _REPORTS)
     judge = Judge(reopen_run(name, Options(max_pairs=max_pairs, max_cost=max_cost), Path.cwd()), Path.cwd())
     end = play_out(judge, jobs, cluster)
     if judge.is_for_baseline:
@@ -148,8 +151,14 @@ def _finish(
             failed, key=lambda trial: (trial.task in evidence.beyond_the_agent(), trial.side == "old")
         )
         say(f"The output of a failed trial ({first.side}, {first.task}) is in {evidence.run.log(first.tag)}")
+        if not first.calls:
+            from cacheeval.runner.single import output_of, relative_path_fix
+
+            root = Path(evidence.plan.versions[first.side].root)
+            if fix := relative_path_fix(output_of(evidence.run, first.tag), root):
+                say(fix)
     new = evidence.plan.versions["new"]
-    folder = out or Path("reports") / evidence.plan.id
+    folder = out or _REPORTS / evidence.plan.id
     deliver(
         result, folder, formats or (), show_text=show_text, verbose=verbose, root=Path(new.origin or new.root)
     )

@@ -70,6 +70,14 @@ class Credentials:
             added, secrets = {}, []
         return Authorised(kept | added, tuple(text for text in secrets if len(text) >= SHORTEST_SECRET))
 
+    def refusal(self, host: Host, status: int) -> str:
+        """Why a run stops when `host` refuses these credentials."""
+        variable, key = self._key(host)
+        refused = f"the provider refused the key or the account (HTTP {status})"
+        if host.name in ("bedrock", "vertex"):  # Their credentials may come from no variable.
+            return refused
+        return f"{refused}; check {variable}" if key else f"{refused}; {variable} is not set"
+
     def _key(self, host: Host) -> tuple[str, str]:
         """The variable and its value, which is empty if none is set."""
         names = (self._provider.key_env,) if self._provider.key_env else host.key_variables

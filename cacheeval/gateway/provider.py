@@ -77,7 +77,7 @@ class PaidProvider:
         )
         channel = Channel(self._uplink, host.origin + url, await self._authorise(host, handshake, url, b""))
         if (status := await channel.open()) == 401:
-            raise HaltError("credentials", "the provider refused the key or the account (HTTP 401)")
+            raise HaltError("credentials", self._credentials.refusal(host, status))
         return channel if status == 101 else status or 502
 
     async def forward(
@@ -98,8 +98,8 @@ class PaidProvider:
             await asyncio.sleep(max(0.0, self._quiet_until - time.monotonic()))
             done = await self._attempt(request, endpoint, held, edits, answer, record)
             if done.fault == "credentials":
-                status = done.exchange.status
-                raise HaltError("credentials", f"the provider refused the key or the account (HTTP {status})")
+                host = self._credentials.host(endpoint.dialect.vendor, request.url, request.headers)
+                raise HaltError("credentials", self._credentials.refusal(host, done.exchange.status))
             begun = answer is not None and done.exchange.status == 200
             # A WebSocket's history is lost with it, so only the agent can go on.
             gone = request.carrier is not None and done.exchange.status in (0, 200)

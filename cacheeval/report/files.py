@@ -1,5 +1,6 @@
 """A report's files."""
 
+import os
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,15 @@ def check_formats(formats: Iterable[str]) -> list[str]:
         if form not in FORMATS:
             raise InputError(f"unknown report format {form!r}; choose from {', '.join(FORMATS)}")
     return chosen
+
+
+def check_folder(out: Path) -> None:
+    """Lets a command refuse a place where no report can go, before it runs anything."""
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(
+            "cannot write reports here: it is not a writable folder. Give another --out", nearest
+        )
 
 
 def write_reports(

@@ -14,11 +14,11 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode, Side
 from cacheeval.gate.baseline import Baseline, mismatches, write_baseline
 from cacheeval.runner.baselines import BASELINE, find_baseline, is_about, rerunnable
-from cacheeval.runner.cell import confinement_works
 from cacheeval.runner.checkout import prepare
 from cacheeval.runner.git import ask
 from cacheeval.runner.judge import Judge
 from cacheeval.runner.options import Options
+from cacheeval.runner.sandbox import confinement_works, turned_off
 from cacheeval.runner.selection import select_tasks
 from cacheeval.store.private import private_folder
 from cacheeval.store.runs import PRIVATE, Plan, StoredRun
@@ -37,9 +37,14 @@ def start_run(
     suite, mode = options.applied_to(load_suite(options.suite, cwd)), options.mode
     confined = confinement_works()
     if mode == "live" and not (confined or suite.sandbox.unconfined):
+        lack = (
+            "CACHEEVAL_SANDBOX turns the sandbox off. Unset it"
+            if turned_off()
+            else "bubblewrap is not available to confine them. Install it"
+        )
         raise InputError(
-            "live mode runs commands that a model writes, and bubblewrap is not available to confine them. "
-            "Install it, or give --unconfined to let them run with your own access"
+            f"live mode runs commands that a model writes, and {lack}, "
+            "or give --unconfined to let them run with your own access"
         )
     RuleBook(suite.cache_rules, host=suite.provider.host)
     if mode == "simulate" and options.upstream:

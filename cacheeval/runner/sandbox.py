@@ -40,7 +40,11 @@ class Mount(Struct, frozen=True):
 
 def confinement_works() -> bool:
     """Whether bubblewrap is installed and allowed to make namespaces here."""
-    return os.environ.get("CACHEEVAL_SANDBOX", "").lower() != "off" and _bubblewrap() is not None
+    return not turned_off() and _bubblewrap() is not None
+
+
+def turned_off() -> bool:
+    return os.environ.get("CACHEEVAL_SANDBOX", "").lower() == "off"
 
 
 @cache

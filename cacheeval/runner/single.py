@@ -68,9 +68,13 @@ class Single:
         return trial
 
     def output(self) -> str:
-        """The end of what the agent wrote, which is kept when the trial fails."""
-        log = self.run.log(self.tag)
-        return log.read_bytes().decode(errors="replace") if log.exists() else ""
+        return output_of(self.run, self.tag)
+
+
+def output_of(run: StoredRun, tag: str) -> str:
+    """The end of what the agent wrote, which is kept when the trial fails."""
+    log = run.log(tag)
+    return log.read_bytes().decode(errors="replace") if log.exists() else ""
 
 
 class Trouble(NamedTuple):
@@ -95,7 +99,7 @@ def diagnose_failure(trial: Trial, output: str, cwd: Path) -> Trouble:
         fix = "Name a program that is on PATH, or give its path as {root}/PATH."
         return Trouble(f"could not start ({start[1]})", fix)
     if trial.calls:
-        return Trouble(trial.failure, _crash_fix(output, cwd) or dialling_fix(trial))
+        return Trouble(trial.failure, relative_path_fix(output, cwd) or dialling_fix(trial))
     if trial.unserved:
         return Trouble(
             f"asked the gateway for {', '.join(trial.unserved)}, which it does not serve",
@@ -124,7 +128,7 @@ def diagnose_failure(trial: Trial, output: str, cwd: Path) -> Trouble:
     )
     if ending.startswith("timed out"):
         usual = "It must do one task and exit, not wait for a terminal or serve requests."
-    return Trouble(f"{ending} before its first call", _crash_fix(output, cwd) or usual)
+    return Trouble(f"{ending} before its first call", relative_path_fix(output, cwd) or usual)
 
 
 def dialling_fix(trial: Trial) -> str:
@@ -137,8 +141,14 @@ def _base_url_fix() -> str:
     return f"cacheeval points it at the gateway with {_BASE_URLS}. {_OWN_VARIABLE}"
 
 
-def _crash_fix(output: str, cwd: Path) -> str:
+def relative_path_fix(output: str, cwd: Path) -> str:
     """For an agent that opens its own files by relative paths."""
+    # An interpreter that cannot find its script names it by the whole path.
+    script = re.search(
+        r"(?:can't open file|Cannot find module) '[^']*/workspace/([^']{1,200})'", output[-4000:]
+    )
+    if script and (cwd / script[1]).exists():
+        return f"It runs in the task's workspace, which lacks {script[1]}. Name that as {{root}}/{script[1]}."
     lines = re.findall(r".*(?:No such file|ENOENT).*", output[-4000:], re.IGNORECASE)
     names = (name for line in lines for name in re.findall(r"""['"]([\w.][\w./-]{0,200})['"]""", line))
     if name := next((name for name in names if (cwd / name).exists()), None):
