@@ -73,7 +73,12 @@ def save(judge: "Judge", end: "End") -> None:
     path = own_baseline_path(Path(), plan.suite.name, plan.mode)
     write_baseline(made, path)
     terminal.show_metrics({"cold": made.metrics.cold, "warm": made.metrics.warm}, Console())
-    suggested = ", ".join(f"{metric}: {limit}" for metric, limit in made.suggested_thresholds.items())
+    ungated = ("ttft", "task_time") if plan.mode == "simulate" else ()
+    suggested = ", ".join(
+        f"{metric}: {limit}"
+        for metric, limit in made.suggested_thresholds.items()
+        if not metric.startswith(ungated)
+    )
     basis = "Simulated" if plan.mode == "simulate" else "Measured"
     typer.echo(
         f"{basis} figures. Thresholds that this spread supports: {suggested}\nWrote {path}; commit it."

@@ -27,7 +27,8 @@ def conclude(checks: Sequence[Check], more_pairs: int | None = None, *, advice: 
         remedy = f": {advice} would settle it" if advice else ""
         reason = f"{describe(max(noisy, key=_nearness))}, but noise leaves it open{remedy}."
         return Judgement("inconclusive", reason, listed, more_pairs)
-    if excused := sum(check.outcome == "accepted" for check in checks):
+    # One regression shows again in each task type, and against the baseline.
+    if excused := len({(check.metric, check.state) for check in checks if check.outcome == "accepted"}):
         regressions = "one accepted regression" if excused == 1 else f"{excused} accepted regressions"
         return Judgement(
             "pass", f"Apart from {regressions}, nothing is worse than its threshold allows.", listed

@@ -50,7 +50,7 @@ def describe(check: Check) -> str:
     else:
         amount, allowed = _figure(metric, size), f"{_figure(metric, most)} is"
     if old == new:
-        return f"{name} stayed at {_figure(metric, new)}; {allowed} allowed"
+        return f"{name} stayed at {_figure(metric, new)}"
     if check.change is None:
         return f"{name} {moved} from {span}{since}; {allowed} allowed"
     return f"{name} {moved} {amount}{since} ({span}); {allowed} allowed"

@@ -88,7 +88,11 @@ def _to_settle(report: Report) -> Iterator[tuple[str, Text]]:
         return
     price = "at an unknown price" if spending.more_usd is None else f"for {numbers.usd(spending.more_usd)}"
     pairs = numbers.plural(spending.more_pairs, "more pair")
-    how = "To go on, run `cacheeval resume` with a higher `--max-pairs` and `--max-cost`"
+    how = "To go on, run `cacheeval resume` with a higher `--max-pairs`"
+    spent, more = spending.spent_usd, spending.more_usd
+    # Each call's worst case is set aside before it is sent, so the cap needs room to spare.
+    if spent is None or more is None or spent + 3 * more > spending.cap_usd:
+        how += " and `--max-cost`"
     yield "To settle it", prose(f"about {pairs}, {price}. {how}.")
 
 

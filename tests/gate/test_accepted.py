@@ -2,11 +2,13 @@ import random
 from datetime import date
 
 import pytest
+from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.gate import judge_exact, judge_paired
 from cacheeval.gate.accepted import accept, accepted_path, read_accepted
+from cacheeval.gate.conclude import conclude
 from support.trials import find, paid, simulated
 
 HIT, WHY = "token_hit_rate", 'The "date" must be current'
@@ -115,3 +117,10 @@ def test_a_bad_entry_is_refused_with_its_line(path):
     with pytest.raises(InputError, match="date") as caught:
         read_accepted(path)
     assert caught.value.line == before.count("\n") + 1
+
+
+def test_a_regression_that_shows_in_several_checks_is_counted_once(path):
+    accept_run(path, {}, {"hit": 0.61})
+    check = find(judge(path, {}, {"hit": 0.61}), HIT, "warm")
+    again = [replace(check, against="baseline"), replace(check, scope="type lint")]
+    assert "one accepted regression" in conclude([check, *again]).reason

@@ -147,3 +147,10 @@ def test_a_noisy_metric_with_no_detectable_size_is_not_passed_over():
 def test_failed_trials_are_named_as_a_cause_of_a_lower_hit_rate():
     trials = [replace(t, success=False, calls=t.calls[:1]) if t.side == "new" else t for t in make_trials()]
     assert "so trials ended early, or" in first_screen(make_report(trials, "regress", "x"))
+
+
+@pytest.mark.parametrize(("more_usd", "named"), [(0.03, False), (19.0, True), (None, True)])
+def test_a_higher_cap_is_asked_for_only_where_more_pairs_may_not_fit_under_it(more_usd, named):
+    report = SAMPLES["inconclusive"]()
+    screen = first_screen(replace(report, spending=replace(report.spending, more_usd=more_usd)))
+    assert ("--max-pairs" in screen, "--max-cost" in screen) == (True, named)
