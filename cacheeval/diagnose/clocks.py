@@ -66,7 +66,8 @@ def latent_clocks(
                 Break(
                     "dynamic-value",
                     f"{block.path}, character {match.start()}",
-                    f"{what}, and the shared prefix is then written again",
+                    f"{what}, and the shared prefix is then written again. "
+                    f"The loss is a forecast, for conversations that start {every_s:g} s apart",
                     math.ceil(behind * share),
                     None if usd is None else usd * share,
                     prompt.blocks.index(block),

@@ -69,7 +69,7 @@ def prose(text: str) -> Text:
 def sentence(text: str) -> Text:
     text = text.strip()
     # A first word such as `prompt_cache_key` or `system[0]` is a name and keeps its case.
-    if text.partition(" ")[0].isalpha():
+    if text.partition(" ")[0].replace("'", "").isalpha():
         text = text[0].upper() + text[1:]
     return prose(text if not text or text[-1] in ".?!" else text + ".")
 

@@ -10,7 +10,7 @@ from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 from cacheeval.core.figures import Metrics
-from cacheeval.core.findings import Alternative, Excerpt, Finding
+from cacheeval.core.findings import Excerpt, Finding
 from cacheeval.core.report import Report
 from cacheeval.core.verdict import Verdict
 from cacheeval.report import checks, details, findings, summary
@@ -80,7 +80,8 @@ def show_findings(
         body.add_column(overflow="fold")
         body.add_row("-->", _text((card.source, " in the request at " if card.source else "", card.where)))
         if card.excerpt and card.finding.version != "old":
-            body.add_row("was:", _underlined(card.excerpt, card.excerpt.was, console))
+            if card.excerpt.was != card.excerpt.now:  # A clock may be found before it has moved.
+                body.add_row("was:", _underlined(card.excerpt, card.excerpt.was, console))
             body.add_row("now:", _underlined(card.excerpt, card.excerpt.now, console))
         if seen_in:
             body.add_row("in:", _text(seen_in(card.finding)))
@@ -95,10 +96,6 @@ def show_findings(
 def show_metrics(columns: Mapping[str, Metrics], console: Console) -> None:
     """A column for each group of calls, such as `{"Total": totals}`."""
     show_items([details.metrics_table(columns)], console)
-
-
-def show_alternatives(alternatives: Sequence[Alternative], console: Console) -> None:
-    show_items([details.alternatives_table(alternatives)], console)
 
 
 def show_items(items: Iterable[Item], console: Console) -> None:

@@ -154,3 +154,13 @@ def test_a_higher_cap_is_asked_for_only_where_more_pairs_may_not_fit_under_it(mo
     report = SAMPLES["inconclusive"]()
     screen = first_screen(replace(report, spending=replace(report.spending, more_usd=more_usd)))
     assert ("--max-pairs" in screen, "--max-cost" in screen) == (True, named)
+
+
+def test_a_clock_that_has_not_moved_is_shown_once():
+    report = SAMPLES["regress"]()
+    found = next(found for found in report.findings if found.excerpt)
+    still = replace(
+        found, detail="today's date changes", excerpt=replace(found.excerpt, was=found.excerpt.now)
+    )
+    shown = on_terminal(replace(report, findings=(still,)), private=True)
+    assert (" now: " in shown, " was: " in shown, "Today's date" in shown) == (True, False, True)
