@@ -71,6 +71,11 @@ def _notes(audit: Audit) -> Iterator[Text]:
         calls = numbers.plural(audit.totals.calls_missing_usage, "call")
         yield f"With usage missing, in whole or in part: {calls}. What went unreported is in no total."
     yield from map(prose, coverage_notes(audit.coverage))
+    if audit.files > 1 and audit.model_accuracy:
+        yield prose(
+            "Unless `watch` wrote it, each file of requests is taken to have a cache of its own, so a break "
+            "between files is not found. If they shared one, join them in time order."
+        )
     if accuracy := audit.model_accuracy:
         yield accuracy_sentence(accuracy)
 

@@ -309,3 +309,10 @@ def test_past_the_limit_on_conversations_no_call_is_lost(tmp_path_factory, order
     assert tokens(bounded["totals"]) == tokens(whole["totals"]) and causes(bounded) == causes(whole)
     split = bounded["by_conversation"]
     assert (split["rows"][0]["name"], split["omitted"]) == ("s7", None) and len(split["rows"]) <= 4
+
+
+def test_it_says_that_a_break_between_files_is_not_looked_for(tmp_path):
+    first = save(tmp_path / "a.jsonl", turn(0))
+    assert "between files" not in audit(first).text
+    save(tmp_path / "b.jsonl", turn(1))
+    assert "between files" in audit(tmp_path).text
