@@ -94,7 +94,8 @@ class StoredRun:
         """The run with this id or folder; without one, the newest."""
         runs = cwd / PRIVATE / "runs"
         if name is not None:
-            for folder in (runs / name, cwd / name):
+            # By default a run's reports go to a folder that is named after it.
+            for folder in (runs / name, cwd / name, runs / Path(name).name):
                 if (folder / "run.json").is_file():
                     return cls(folder)
             raise InputError(f"there is no stored run named {name}", runs)

@@ -39,3 +39,9 @@ def test_a_place_where_no_report_can_go_is_refused_before_any_trial(project, out
     process = project.start("run", "--out", out)
     output = process.communicate()[0]
     assert (process.returncode, "cannot write" in output, project.stored_trials()) == (2, True, [])
+
+
+def test_a_run_is_found_by_the_folder_that_its_reports_were_said_to_be_in(project):
+    folder = project.start("run").communicate()[0].partition("Reports are in ")[2].split()[0]
+    again = project.cacheeval("report", folder)
+    assert (again.status, f"reports/{again.report['run_id']}") == (0, folder)
