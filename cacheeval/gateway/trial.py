@@ -1,11 +1,9 @@
-"""The gateway as one trial's agent meets it, in each of the three modes."""
+"""Answers one trial's calls to a model, in each of the three modes."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from urllib.parse import parse_qs
 
 import msgspec
 from msgspec.structs import replace
@@ -23,11 +21,10 @@ from cacheeval.dialects import (
     answer_locally,
     drop_usage_chunk,
     estimate_tokens,
-    find_endpoint,
     wants_usage,
 )
-from cacheeval.dialects.routes import path_of
 from cacheeval.gateway.cold import Isolation
+from cacheeval.gateway.door import Observed, admit
 from cacheeval.gateway.provider import Forwarded, PaidProvider
 from cacheeval.gateway.relay import open_exchange
 from cacheeval.gateway.script import Cue, Script
@@ -36,37 +33,11 @@ from cacheeval.gateway.usage_chunk import WithoutUsageChunk
 from cacheeval.gateway.warm_up import is_warm_up, write_warm_up
 from cacheeval.gateway.websocket import converse
 
-RESULTS_PATH = "/cacheeval/result"
-TOKEN_PATH = "/cacheeval/token"
-"""Where Google's libraries trade their dummy refresh token for the same text as an access token."""
-
 _PROBE_PAUSE_S, _PROBE_PAUSES = 1.05, 2
 _FORK_PAUSE_S = 0.3
 """Long enough to see whether sibling sub-agents wait for the first one's reply."""
 _SUB_AGENT_LOOKS = 50
-_MOST_HOSTS_LISTED = 20
-_VERTEX_BASE = "/aiplatform.googleapis.com"
 _USUAL_WINDOW = 200_000
-_MISLEADING_PATH = re.compile(r"#|^[^?]*(\\|/(\.|%2e){1,2}[/;])", re.IGNORECASE)
-"""The provider could take it for another path than it ends with."""
-
-
-@dataclass
-class Observed:
-    """What the gateway saw that the exchanges do not say."""
-
-    calls: int = 0
-    failure: str = ""
-    """Set when the gateway ended the trial."""
-    rejected: str = ""
-    trouble: str = ""
-    not_the_agents_s: float = 0.0
-    dialled: list[str] = field(default_factory=list)
-    unserved: list[str] = field(default_factory=list)
-    strangers: int = 0
-    """Requests that lacked the trial's key."""
-    error: Exception | None = None
-    """Ends the whole run."""
 
 
 @dataclass
@@ -124,31 +95,9 @@ class TrialGateway:
             answer.cut()
 
     async def _route(self, request: Request, answer: Answer) -> None:
-        if not request.url.startswith("/"):
-            host = request.url if request.method == "CONNECT" else _host_in(request.url)
-            if host[:100] not in self.seen.dialled and len(self.seen.dialled) < _MOST_HOSTS_LISTED:
-                self.seen.dialled.append(host[:100])
-            return await answer.whole(403, {}, b"cacheeval: the network is closed during a trial\n")
-        if request.url == RESULTS_PATH:
-            return await self._recorded_result(request, answer)
-        if request.url == TOKEN_PATH:
-            return await answer.whole(200, JSON, _access_token(request.body))
-        request = replace(request, url=request.url.removeprefix(_VERTEX_BASE))
-        endpoint = _endpoint_of(request)
-        if endpoint is None:  # Nothing else may be reached with the real key.
-            asked = f"{request.method} {request.url.partition('?')[0][:100]}"
-            if asked not in self.seen.unserved and len(self.seen.unserved) < _MOST_HOSTS_LISTED:
-                self.seen.unserved.append(asked)
-            return await answer.whole(
-                404, JSON, b'{"error":{"message":"cacheeval does not serve this path"}}'
-            )
-        if self.key is not None and not any(
-            self.key in text for text in (request.url, *request.headers.values())
-        ):
-            self.seen.strangers += 1
-            return await answer.whole(
-                401, JSON, endpoint.dialect.write_error(401, "use the trial's dummy key")
-            )
+        if (admitted := await admit(request, answer, self.seen, self.key, self.script)) is None:
+            return None
+        request, endpoint = admitted
         if request.accept is not None:
             return await self._websocket(request, answer)
 
@@ -214,7 +163,7 @@ class TrialGateway:
                 done = await self.provider.forward(
                     request, endpoint, self._held, edits, None, attempts.append
                 )
-                if not self._went_well(done, prompt):
+                if not self._went_well(done, side_call=not cue.step):
                     return await self._pass_error(done, endpoint, answer)
                 usage = replace(done.usage or usage, output=output, reasoning=0, passes=())
 
@@ -240,7 +189,7 @@ class TrialGateway:
         edits = replace(self.isolation.edits(endpoint.dialect.name, request.body), ask_usage=True)
         filtered = WithoutUsageChunk(answer) if _hides_usage(endpoint, request) else answer
         done = await provider.forward(request, endpoint, self._held, edits, filtered, self._keep)
-        self._went_well(done, None)
+        self._went_well(done, side_call=False)
         if done.exchange.status == 200:
             endpoint.dialect.remember(request.url, request.body, done.exchange.response_body, self._held)
         else:
@@ -259,24 +208,12 @@ class TrialGateway:
         self._objects += 1
         return f"ce{self.script.marks.tag if self.script else ''}o{self._objects:04d}"
 
-    async def _recorded_result(self, request: Request, answer: Answer) -> None:
-        try:
-            call = msgspec.json.decode(request.body, type=_ToolCall)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            return await answer.whole(400, {}, f"{error}\n".encode())
-        if self.script is None:
-            return await answer.whole(204, {}, b"")
-        result = self.script.recorded_result(call.name, call.arguments)
-        if result is None:  # Never 204: the agent would run for real a tool that must not run twice.
-            return await answer.whole(404, {}, b"the transcript has no result for this call\n")
-        return await answer.whole(200, {"content-type": "text/plain; charset=utf-8"}, result.encode())
-
-    def _went_well(self, done: Forwarded, prompt: Prompt | None) -> bool:
+    def _went_well(self, done: Forwarded, *, side_call: bool) -> bool:
         self.seen.not_the_agents_s += done.lost_s
         if done.replayed:  # The call is in no figure, which would make the trial look cheaper than it is.
             self.seen.trouble = "stored_response"
         elif done.fault is None:
-            self.isolation.answered(side_call=prompt is not None and not prompt.tools)
+            self.isolation.answered(side_call=side_call)
         elif done.fault == "invalid_request":
             self.seen.rejected = f"sent a request that the provider rejected (HTTP {done.exchange.status})"
         else:
@@ -345,29 +282,6 @@ class TrialGateway:
         if self._resuming and exchange.status == 200 and (cue is None or cue.step):
             exchange.event, self._resuming = "resume", False
         self.record(exchange)
-
-
-class _ToolCall(msgspec.Struct):
-    name: str
-    arguments: object
-
-
-def _endpoint_of(request: Request) -> Endpoint | None:
-    if _MISLEADING_PATH.search(request.url):
-        return None
-    if request.accept is None:
-        return find_endpoint(request.method, request.url)
-    return find_endpoint("POST", request.url) if path_of(request.url).endswith("/responses") else None
-
-
-def _host_in(url: str) -> str:
-    """Without a user and password, and whether or not the address is well formed."""
-    return re.split(r"[/?#]", url.partition("://")[2], maxsplit=1)[0].rpartition("@")[2]
-
-
-def _access_token(form: bytes) -> bytes:
-    token = parse_qs(form.decode(errors="replace")).get("refresh_token", [""])[0]
-    return msgspec.json.encode({"access_token": token, "token_type": "Bearer", "expires_in": 86_400})
 
 
 def _hides_usage(endpoint: Endpoint, request: Request) -> bool:

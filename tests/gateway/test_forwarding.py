@@ -13,9 +13,10 @@ import pytest
 from cacheeval.core.transcript import Invoke, Say
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import Isolation, cold_method
+from cacheeval.gateway.marks import Marks
 from cacheeval.gateway.provider import retry_after
 from cacheeval.suite import model
-from support.gateway import DUMMY, gateway
+from support.gateway import DUMMY, TAG, gateway
 from support.provider import KEY, Provider
 
 BODY = {"model": "claude-sonnet-4-6", "max_tokens": 1000, "messages": [{"role": "user", "content": "Hello"}]}
@@ -206,4 +207,13 @@ def test_llama_cpp_is_told_to_skip_its_cache_only_until_the_conversation_has_beg
     with Provider() as provider, gateway(None, provider.url, isolation=Isolation("cache_prompt")) as opened:
         for _ in range(2):
             send(opened, BODY | tools).read()
+    assert [body.get("cache_prompt") for *_, body in provider.requests] == [False, None]
+
+
+def test_llama_cpp_reads_its_cache_again_after_the_first_step_of_an_agent_without_tools():
+    asked = BODY | {"messages": [{"role": "user", "content": Marks(TAG).prompt("Hello.", (0,))}]}
+    isolation = Isolation("cache_prompt")
+    with Provider() as provider, gateway([Say("Hi.")], provider.url, isolation=isolation) as opened:
+        for _ in range(2):
+            send(opened, asked).read()
     assert [body.get("cache_prompt") for *_, body in provider.requests] == [False, None]
