@@ -34,7 +34,7 @@ class Measured(Struct, frozen=True):
     rows: tuple[CallRow, ...]
     breaks: tuple[Break, ...]
     observed: State | None
-    """Whether its first call read anything, which only an earlier trial can have written."""
+    """Warm when it read what only an earlier trial can have written."""
     predictions: tuple[Prediction, ...]
     tool_errors: int
     compacted: bool
@@ -58,7 +58,7 @@ def measure(
 
     by_model: defaultdict[str, Tally] = defaultdict(Tally)
     rows, breaks, predictions = [], list[Break](), []
-    observed: State | None = None
+    billed = list[Call]()
     for call in calls:
         (reuse, predicted), usage = observe(call), call.usage
         if usage is not None and call.creates_object is None:
@@ -69,8 +69,7 @@ def measure(
         call = replace(
             call, usage=usage, cost=usage and prices.cost(call.model, usage, provider=call.provider)
         )
-        if observed is None and usage is not None and usage.read is not None:
-            observed = "warm" if usage.read > _TEMPLATE_TOKENS else "cold"
+        billed.append(call)
         count_call(by_model[call.model], call, reuse)
         rows.append(call_row(call, reuse))
         breaks += reuse.breaks
@@ -78,12 +77,31 @@ def measure(
         dict(by_model),
         tuple(rows),
         (*breaks, *diagnoser.finish()),
-        observed,
+        _observed_state(billed),
         tuple(predictions),
         tool_errors=sum(map(_calls_to_unoffered_tools, calls)),
         compacted=any(call.event == "compaction" for call in calls) or _shrank(calls),
         called_tools=any(call.reply and call.reply.calls for call in calls),
     )
+
+
+def _observed_state(calls: Iterable[Call]) -> State | None:
+    """A side call may come first, so each call that opens a conversation is held to what came before it."""
+    longest: defaultdict[str, int] = defaultdict(int)
+    observed: State | None = None
+    for call in calls:
+        usage = call.usage
+        if usage is None:
+            if call.status in (0, 200):  # Nobody knows what it wrote.
+                break
+            continue
+        opens = call.prompt is None or not any(block.role == "assistant" for block in call.prompt.blocks)
+        if usage.read is not None and (opens or observed is None):
+            if usage.read > longest[call.model] + _TEMPLATE_TOKENS:
+                return "warm"
+            observed = "cold"
+        longest[call.model] = max(longest[call.model], usage.total)
+    return observed
 
 
 def call_row(call: Call, reuse: Reuse) -> CallRow:
