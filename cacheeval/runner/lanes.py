@@ -95,12 +95,12 @@ class Lanes:
     async def _trial(self, cell: Cell, pair: Pair, key: tuple[Role, int, int, Side]) -> Trial:
         role, number, attempt, side = key
         primer = await self._primer(cell, pair.task, side) if pair.state == "warm" else None
-        planned = Trial(
-            self._new_tag(), side, pair.task.name, role, number, attempt, pair.state, primer and primer.tag
-        )
+        primed_by = primer.tag if primer else None
+        planned = Trial(self._new_tag(), side, pair.task.name, role, number, attempt, pair.state, primed_by)
         trial = self._done[key] = await self._play(cell, pair.task, planned)
         if primer is not None and not trial.trouble and trial.calls:
-            self._warmed[cell, side] = trial, time.time()
+            # Not now: its check may have run for minutes after its last call.
+            self._warmed[cell, side] = trial, trial.started + trial.time_s
         return trial
 
     async def _primer(self, cell: Cell, task: Task, side: Side) -> Trial:
@@ -108,9 +108,11 @@ class Lanes:
         latest, ended = self._warmed.get((cell, side), (None, 0.0))
         if time.time() - ended > _STILL_WARM_S:
             latest = None
-        while latest is None or latest.trouble:
+        silent = 0
+        while latest is None or latest.trouble or (not latest.calls and silent < ATTEMPTS_PER_PAIR):
             other = next((other for other in self._primers if other.name != task.name), task)
             latest = await self._play(cell, other, Trial(self._new_tag(), side, other.name, "priming"))
+            silent += not latest.calls
         return latest
 
     async def _play(self, cell: Cell, task: Task, planned: Trial) -> Trial:
