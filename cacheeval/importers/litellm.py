@@ -24,7 +24,6 @@ _OTHER_MEDIA = re.compile(r"image|speech|transcri|video")
 class _Row(Struct):
     id: str | None = None
     request_id: str | None = None
-    litellm_call_id: str | None = None
     call_type: str | None = None
     status: str | None = None
     model: str | None = None
