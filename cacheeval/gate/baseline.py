@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cacheeval.core.figures import STATES, Metrics, Mode, Percentiles, TrialFigures
+from cacheeval.core.figures import Metrics, Mode, Percentiles, TrialFigures
 from cacheeval.core.findings import Part
 from cacheeval.core.report import States
 from cacheeval.core.thresholds import Metric, Thresholds
@@ -21,11 +21,10 @@ from cacheeval.gate.accepted import Accepted
 from cacheeval.gate.conclude import conclude, given_successes
 from cacheeval.gate.exact import judge_exact
 from cacheeval.gate.files import FORMAT, read_json, write_json
-from cacheeval.gate.groups import is_in
+from cacheeval.gate.groups import by_state
 from cacheeval.gate.questions import Setting
 from cacheeval.gate.spread import measure_noise, suggest_thresholds
 from cacheeval.gate.stored import StoredTask, repriced, rounded_cost, store
-from cacheeval.measure.metrics import trial_metrics
 from cacheeval.pricing import PriceBook
 from cacheeval.suite.model import Version
 
@@ -85,7 +84,7 @@ def make_baseline(
         date=on or datetime.date.today(),
         models=models,
         rates={model: rates for model in models if (rates := prices.rates(model, provider=provider))},
-        metrics=States(*map(_rounded, _by_state(trials))),
+        metrics=States(*map(_rounded, by_state(trials))),
         noise=noise,
         suggested_thresholds=suggest_thresholds(noise),
         prefix=tuple(prefix),
@@ -152,7 +151,7 @@ def baseline_metrics(
     return States(
         *(
             replace(now, ttft_ms=then.ttft_ms, task_time_s=then.task_time_s) if whole else now
-            for now, then in zip(_by_state(trials), stored, strict=True)
+            for now, then in zip(by_state(trials), stored, strict=True)
         )
     )
 
@@ -165,6 +164,7 @@ def judge_against_baseline(
     *,
     provider: str = "",
     drift: bool = False,
+    random: bool = False,
     look: int = 1,
     looks: int = 1,
     last: bool = False,
@@ -174,19 +174,21 @@ def judge_against_baseline(
     """Judge the new version's `trials` on the tasks that both have; see `mismatches` first.
 
     With `drift`, an old version has been judged too: this lists only regressions, and is never inconclusive.
+    `random` says that a simulated agent's figures differ from run to run.
     """
     new = [trial for trial in trials if trial.side == "new"]
     old = baseline_trials(baseline, prices, tasks={trial.task for trial in new}, provider=provider)
     matched = _matched(old, new, simulated=baseline.mode == "simulate")
     if not matched:
         return conclude([]) if drift else Judgement("invalid", "The run and the baseline share no task.")
-    if baseline.mode == "simulate":
+    if baseline.mode == "simulate" and not random:
         judgement = judge_exact(matched, thresholds, accepted=accepted, against_baseline=True)
     else:
         from cacheeval.gate.noisy import Look, judge_noisy
 
         this = Look(looks, last or look >= looks, seed, drift)
-        judgement = judge_noisy(matched, thresholds, Setting("ceilings", "baseline"), this, accepted)
+        setting = Setting("unmeasured" if baseline.mode == "simulate" else "ceilings", "baseline")
+        judgement = judge_noisy(matched, thresholds, setting, this, accepted)
         judgement = given_successes(judgement, matched)
     if drift:
         checks = (check for check in judgement.checks if check.against == "baseline")
@@ -221,10 +223,6 @@ def _matched(
             contaminated = any(twin.contaminated for twin in twins)
             matched += (replace(twin, pair=unit, contaminated=contaminated) for twin in twins)
     return matched
-
-
-def _by_state(trials: Sequence[TrialFigures]) -> list[Metrics]:
-    return [trial_metrics([trial for trial in trials if is_in(trial, state)]) for state in ("all", *STATES)]
 
 
 def _rounded(metrics: Metrics) -> Metrics:

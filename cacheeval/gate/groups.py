@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from cacheeval.core.figures import Metrics, Side, Tally, TrialFigures
+from cacheeval.core.figures import STATES, Metrics, Side, Tally, TrialFigures
 from cacheeval.core.thresholds import DEFAULT_LIMITS, Limit, Metric, Thresholds
 from cacheeval.core.transcript import SCENARIO
 from cacheeval.core.usage import Cost
@@ -79,6 +79,11 @@ class Scope:
 
 def is_in(trial: TrialFigures, state: CheckState) -> bool:
     return state == "all" or (trial.state == state and not (state == "cold" and trial.contaminated))
+
+
+def by_state(trials: Sequence[TrialFigures]) -> list[Metrics]:
+    """All, cold and warm."""
+    return [trial_metrics([trial for trial in trials if is_in(trial, state)]) for state in ("all", *STATES)]
 
 
 def scopes(trials: Sequence[TrialFigures], thresholds: Thresholds) -> Iterator[Scope]:

@@ -10,6 +10,8 @@ from cacheeval.core.figures import SIDES, Side, TrialFigures
 from cacheeval.core.report import Breakdown, Report, Spending, States, TrialRow, VersionInfo
 from cacheeval.core.trial import Trial
 from cacheeval.core.verdict import Judgement
+from cacheeval.gate.baseline import baseline_metrics
+from cacheeval.gate.groups import by_state
 from cacheeval.measure.accuracy import model_accuracy
 from cacheeval.measure.metrics import add_tallies, tally_metrics, trial_metrics
 from cacheeval.runner import caveats
@@ -22,7 +24,8 @@ from cacheeval.store.runs import End
 def assemble(judge: Judge, end: End | None) -> Report:
     """`end` is None for a run that was cut short from outside."""
     evidence, plan = judge.evidence, judge.evidence.plan
-    samples, figures, judgement = evidence.samples(), judge.figures(), judge.final(end)
+    judgement = judge.final(end)  # First, as it settles how a random agent's trials are primed.
+    samples, figures = evidence.samples(), judge.figures()
     exercised, skipped = caveats.scenarios(evidence, samples)
     return Report(
         mode=plan.mode,
@@ -32,7 +35,7 @@ def assemble(judge: Judge, end: End | None) -> Report:
         run_id=plan.id,
         created=plan.created.isoformat(timespec="seconds"),
         price_date=plan.price_date.isoformat(),
-        versions={side: _states([f for f in figures if f.side == side]) for side in SIDES},
+        versions={side: _states(judge, side, figures) for side in SIDES},
         about={side: _about(judge, side, samples) for side in SIDES},
         checks=judgement.checks,
         findings=findings(evidence, samples),
@@ -49,12 +52,12 @@ def assemble(judge: Judge, end: End | None) -> Report:
     )
 
 
-def _states(trials: Sequence[TrialFigures]) -> States:
-    return States(
-        all=trial_metrics(trials),
-        cold=trial_metrics([t for t in trials if t.state == "cold" and not t.contaminated]),
-        warm=trial_metrics([t for t in trials if t.state == "warm"]),
-    )
+def _states(judge: Judge, side: Side, figures: Sequence[TrialFigures]) -> States:
+    evidence = judge.evidence
+    if side in evidence.plan.versions or judge.baseline is None:
+        return States(*by_state([trial for trial in figures if trial.side == side]))
+    tasks = {trial.task for trial in figures}
+    return baseline_metrics(judge.baseline, evidence.prices, tasks=tasks, provider=evidence.provider)
 
 
 def _about(judge: Judge, side: Side, samples: Sequence[Sample]) -> VersionInfo:

@@ -8,7 +8,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from cacheeval.core.errors import InputError
-from cacheeval.core.figures import State
+from cacheeval.core.figures import Side, State
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gate import look_sizes
 from cacheeval.gateway.budget import Amount
@@ -16,7 +16,7 @@ from cacheeval.gateway.cold import cold_method
 from cacheeval.gateway.provider import HaltError
 from cacheeval.runner.cluster import ClusterError
 from cacheeval.runner.estimate import Estimator
-from cacheeval.runner.evidence import Evidence
+from cacheeval.runner.evidence import FIRST_PROBE, PROBE_FOR_REPEATS, SECOND_PROBE, Evidence
 from cacheeval.runner.judge import Judge
 from cacheeval.runner.lanes import Lanes, OutageError
 from cacheeval.runner.schedule import Pair, schedule
@@ -100,13 +100,16 @@ class _Run:
 
     async def all_looks(self) -> End:
         plan = self._plan
-        self._watcher.expect((1 + plan.first_pairs) * len(plan.versions))
-        await self._lanes.play([Pair(0, probe_task(plan.suite.tasks), None, tuple(plan.versions))], "probe")
-        for probe in self._evidence.having("probe"):
+        self._watcher.expect(plan.first_pairs * len(plan.versions))
+        await self._probe(FIRST_PROBE, tuple(plan.versions))
+        probes = [probe for probe in self._evidence.having("probe") if probe.pair == FIRST_PROBE]
+        for probe in probes:
             if not probe.calls:
                 return End("unreached", f"the {probe.side} version {probe.failure}")
         if plan.mode != "simulate":
             self._announce()
+        elif short := tuple(probe.side for probe in probes if not probe.finished):
+            await self._probe(SECOND_PROBE, short)
 
         done = 0
         for size in look_sizes(plan.first_pairs, plan.max_pairs):
@@ -117,16 +120,28 @@ class _Run:
                 self._watcher.say(f"Not settled after {done} pairs; going on to {goal}.")
                 self._watcher.expect((goal - done) * len(plan.versions))
             await self._lanes.play(self._pairs[done:goal])
-            if not done and (doubtful := self._judge.pairs_to_repeat()):
-                self._watcher.expect(len(doubtful) * len(plan.versions))
-                repeats = [self._pairs[number]._replace(number=n) for n, number in enumerate(doubtful)]
-                await self._lanes.play(repeats, "repeat")
+            # An earlier sitting looked here and went on. Half of the next look must not decide.
+            gone_on = any(trial.pair >= goal for trial in self._evidence.having("measured"))
+            if not done and not gone_on:
+                await self._repeat()
             done = goal
             if goal < size or size == plan.max_pairs:
                 break
-            if not self._judge.wants_more_pairs():
+            if not gone_on and not self._judge.wants_more_pairs():
                 return End("done")
         return End("done", last_look=True)
+
+    async def _probe(self, number: int, sides: tuple[Side, ...]) -> None:
+        self._watcher.expect(len(sides))
+        await self._lanes.play([Pair(number, probe_task(self._plan.suite.tasks), None, sides)], "probe")
+
+    async def _repeat(self) -> None:
+        if doubtful := self._judge.pairs_to_repeat():
+            if self._judge.may_blame_the_probe():
+                await self._probe(PROBE_FOR_REPEATS, ("new",))
+            self._watcher.expect(len(doubtful) * len(self._plan.versions))
+            repeats = [self._pairs[number]._replace(number=n) for n, number in enumerate(doubtful)]
+            await self._lanes.play(repeats, "repeat")
 
     def _remaining(self, pairs: Sequence[Pair]) -> list[Pair]:
         whole = {pair[0].pair for pair in self._evidence.pairs()}

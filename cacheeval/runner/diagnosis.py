@@ -48,12 +48,11 @@ def _breaks(evidence: Evidence, side: Side, samples: Sequence[Sample]) -> Iterat
     """Those that happened, and a clock that would cause one if the run had lasted longer."""
     happened = [(sample, found) for sample in samples for found in sample.measured.breaks]
     yield from happened
-    prompt = evidence.first_prompt(side)
-    if prompt is None:
+    prompt, probe = evidence.first_prompt(side), evidence.probe(side)
+    if prompt is None or probe is None:
         return
     moved = {found.block for _, found in happened if found.cause == "dynamic-value"}
-    now = evidence.having("probe", side)[0].started
-    for latent in diagnose.latent_clocks(prompt, now, evidence.rules, evidence.prices):
+    for latent in diagnose.latent_clocks(prompt, probe.started, evidence.rules, evidence.prices):
         if latent.block not in moved:
             yield from ((sample, latent) for sample in samples)
 

@@ -40,7 +40,8 @@ def _calls(task: Task) -> int:
 
 def _from_probe(evidence: Evidence, side: Side) -> tuple[dict[State, Amount], Amount]:
     """The cost of a trial's first call in each state, and of each later call."""
-    probe = evidence.having("probe", side)[0]
+    probe = evidence.probe(side)
+    assert probe is not None
     rows = evidence.measured(probe, "cold").rows
     amounts, repeat = [], Amount()
     for call, row in zip(evidence.timeline(probe, "cold")[1], rows, strict=True):

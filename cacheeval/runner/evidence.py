@@ -1,6 +1,7 @@
 """A stored run's trials, measured. Each is read from disk once, so later looks cost only their new pairs."""
 
 import heapq
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -24,6 +25,8 @@ from cacheeval.pricing import PriceBook
 from cacheeval.store.runs import StoredRun
 from cacheeval.suite.model import Suite
 
+FIRST_PROBE, SECOND_PROBE, PROBE_FOR_REPEATS = range(3)
+"""The probes' pair numbers. A second is run only when the first stopped short."""
 MOST_WHAT_IFS = 32
 """Trials priced again under each alternative. An even sample of a larger run gives the same advice."""
 _KEPT_TRIALS, _KEPT_TEXT = 8, 12 << 20
@@ -58,7 +61,7 @@ class Evidence:
         self.provider = provider_of(self.suite.provider.upstream or "")
         self.tasks = {task.name: task for task in self.suite.tasks}
         self.trials: dict[str, Trial] = {trial.tag: trial for trial in run.trials()}
-        self._required = required
+        self._required, self._chained = required, False
         self._measured: dict[tuple[str, State], Measured] = {}
         self._bills: dict[str, Bills] = {}
         self._clocks: dict[Side, Clocks] = {}
@@ -71,6 +74,19 @@ class Evidence:
         self.trials[trial.tag] = trial
         for view in (self.having, self.pairs, self.samples, self.beyond_the_agent):
             view.cache_clear()
+
+    def prime_in_a_chain(self) -> None:
+        """For a random agent. If the probe primed every trial, its one draw would count once for each."""
+        if not self._chained:
+            self._chained = True
+            self._measured = {key: value for key, value in self._measured.items() if key[1] == "cold"}
+            self._bills.clear()
+            self.samples.cache_clear()
+
+    def probe(self, side: Side, *, for_repeats: bool = False) -> Trial | None:
+        """One that kept to its transcript, where there is one."""
+        probes = [t for t in self.having("probe", side) if for_repeats or t.pair != PROBE_FOR_REPEATS]
+        return max(probes, key=lambda trial: (trial.finished, bool(trial.calls), trial.pair), default=None)
 
     def _having(self, role: Role, side: Side | None = None) -> list[Trial]:
         chosen = (t for t in self.trials.values() if t.role == role and side in (None, t.side))
@@ -90,7 +106,7 @@ class Evidence:
 
     def _beyond_the_agent(self) -> dict[str, str]:
         """Scenario tasks that the version to beat never completed, each with the reason."""
-        tried = self.having("measured", next(iter(self.plan.versions)))
+        tried = [t for t in self.having("measured", next(iter(self.plan.versions))) if not t.trouble]
         done = {trial.task for trial in tried if not trial.failure}.union(self._required)
         return {
             t.task: t.failure for t in tried if t.task not in done and self.tasks[t.task].type == SCENARIO
@@ -155,33 +171,38 @@ class Evidence:
 
     def first_prompt(self, side: Side) -> Prompt | None:
         """How the version opens a conversation. Both versions' probes do the same task."""
-        calls = (call for probe in self.having("probe", side) for call in self.calls(probe))
+        calls = self.calls(probe) if (probe := self.probe(side)) else []
         return next((call.prompt for call in calls if call.step and call.prompt), None)
 
     def _primer(self, trial: Trial) -> Trial | None:
         """In `simulate` the probe warms every trial, but for its own task where another has run."""
         if not self.simulated:
             return self.trials.get(trial.primed_by or "")
-        probe = next(iter(self.having("probe", trial.side)), None)
-        if probe is None or probe.task != trial.task:
+        measured = self.having("measured", trial.side)
+        if self._chained and trial.role == "measured":
+            earlier = reversed(range(bisect_left(measured, trial.pair, key=lambda each: each.pair)))
+            if latest := next((measured[n] for n in earlier if self._is_ordinary(measured[n])), None):
+                return latest
+        probe = self.probe(trial.side, for_repeats=trial.role == "repeat")
+        if probe is None or (probe.task != trial.task and probe.finished):
             return probe
-        return next(
-            (t for t in self.having("measured", trial.side) if t.task != trial.task and t.calls), probe
-        )
+        first_look = (t for t in measured if t.pair < self.plan.first_pairs)
+        return next((t for t in first_look if t.task != trial.task and t.finished), probe)
+
+    def _is_ordinary(self, trial: Trial) -> bool:
+        return trial.finished and self.tasks[trial.task].type != SCENARIO
 
     def _paced(self, trial: Trial, start: float) -> list[Call]:
         if trial.side not in self._clocks:
-            probe, later = (
-                self.calls(found[0]) if (found := self.having(role, trial.side)) else []
-                for role in ("probe", "measured")
-            )
+            both = self.probe(trial.side), next(iter(self.having("measured", trial.side)), None)
+            probe, later = (self.calls(each) if each else [] for each in both)
             self._clocks[trial.side] = learn_clocks(probe, later)
         calls, waits, _ = self._read(trial.tag)
         return on_virtual_clock(calls, waits, self._clocks[trial.side], began=trial.started, start=start)
 
     def _read(self, tag: str) -> _Read:
         kept = self._lately_read
-        read = kept[tag] = kept.pop(tag, None) or self._read_calls(tag)
+        read = kept[tag] = kept.pop(tag) if tag in kept else self._read_calls(tag)
         while len(kept) > _KEPT_TRIALS or (
             len(kept) > 2 and sum(each.characters for each in kept.values()) > _KEPT_TEXT
         ):

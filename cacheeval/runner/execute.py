@@ -20,8 +20,14 @@ _T = TypeVar("_T")
 def execute(judge: Judge, watcher: Watcher, jobs: int | None = None, cluster: str | None = None) -> End:
     run = judge.evidence.run
     with run.exclusively():
+        earlier, trials = run.end, len(judge.evidence.trials)
         run.mark_end(None)
-        end = run_until_signalled(conduct(judge, watcher, jobs, cluster))
+        try:
+            end = run_until_signalled(conduct(judge, watcher, jobs, cluster))
+        except BaseException:
+            if len(judge.evidence.trials) == trials:  # Nothing was added, so its verdict stands.
+                run.mark_end(earlier)
+            raise
         run.mark_end(end)
     return end
 

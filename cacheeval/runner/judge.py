@@ -38,6 +38,7 @@ class Judge:
         self._accepted = read_accepted(self.accepted_file)
         self.is_for_baseline = plan.for_baseline
         self.warnings: list[str] = []
+        self._random = False
 
     def figures(self) -> list[TrialFigures]:
         """Both versions' trials, the baseline's standing in where the old one did not run."""
@@ -68,6 +69,10 @@ class Judge:
         telling = [number for number in worst if harm[number] > harm[worst[0]] / 4] or worst
         return list(islice(cycle(telling), _REPEATS))
 
+    def may_blame_the_probe(self) -> bool:
+        """Whether what would block could come from priming alone, as no cold figure shows it."""
+        return not any(check.outcome == "regress" and check.state == "cold" for check in self._exact().checks)
+
     def wants_more_pairs(self) -> bool:
         judgement = self._untrustworthy() or self._look(last=False)
         return judgement.verdict == "inconclusive" and judgement.more_pairs is not None
@@ -89,11 +94,12 @@ class Judge:
         early = (
             len({trial.pair for trial in self.evidence.having("measured")}) < planned or pairs < planned / 2
         )
-        if stopped and (early or judgement.verdict != "regress"):
+        unconfirmed = self.evidence.simulated and len(self.evidence.pairs("repeat")) < _REPEATS
+        if stopped and (early or unconfirmed or judgement.verdict != "regress"):
             more = max(planned - pairs, judgement.more_pairs or 1)
             reason = f"Stopped after {pairs} pairs, too few to decide: {stopped}."
             return Judgement("inconclusive", reason, judgement.checks, more)
-        if judgement.verdict == "pass" and (bias := self._bias()):
+        if judgement.verdict == "pass" and (bias := self._bias() or self._unprobed()):
             return Judgement("inconclusive", bias, judgement.checks)
         return judgement
 
@@ -133,18 +139,16 @@ class Judge:
 
     def _look(self, *, last: bool) -> Judgement:
         evidence, plan = self.evidence, self.evidence.plan
-        if evidence.simulated and self._repeats():
-            return self._exact()
+        if evidence.simulated:
+            self._random = self._random or not self._repeats()
+            if not self._random:
+                return self._exact()
+            evidence.prime_in_a_chain()
+            self._warn("The agent's requests differ from run to run, so the verdict allows for noise.")
         sizes = look_sizes(plan.first_pairs, plan.max_pairs)
         begun = 1 + max(trial.pair for trial in evidence.having("measured"))
         look = min(len(sizes), 1 + sum(size < begun for size in sizes))
-        if evidence.simulated:
-            self._warn("The agent's requests differ from run to run, so the verdict allows for noise.")
         if self._unpaired is not None:
-            if (
-                evidence.simulated and not last
-            ):  # The baseline's figures are fixed; only ours can be firmed up.
-                return Judgement("inconclusive", "", more_pairs=begun)
             return self._against_baseline(look, len(sizes), last)
         figures, thresholds = self.figures(), evidence.suite.thresholds
         paired = judge_paired(
@@ -157,8 +161,7 @@ class Judge:
             seed=plan.seed,
             accepted=self._accepted,
         )
-        # Simulated drift is judged without allowing for noise, which a random agent would need.
-        return paired if evidence.simulated else self._with_drift(paired, look, len(sizes))
+        return self._with_drift(paired, look, len(sizes))
 
     def _exact(self) -> Judgement:
         if self._unpaired is not None:
@@ -186,6 +189,7 @@ class Judge:
             evidence.prices,
             provider=evidence.provider,
             drift=self._unpaired is None,
+            random=self._random,
             look=look,
             looks=looks,
             last=last,
@@ -212,6 +216,19 @@ class Judge:
         }
         if len(lost) > _MOST_UNRESOLVED * len({trial.pair for trial in measured}):
             return f"Provider faults spoilt every attempt at {len(lost)} pairs, which may hide a regression."
+        judged = {pair[0].task for pair in self.evidence.pairs()}.union(self.evidence.beyond_the_agent())
+        if task := next((t.task for t in measured if t.trouble and t.task not in judged), None):
+            return f"Provider faults spoilt every attempt at {task}, which may hide a regression."
+        return ""
+
+    def _unprobed(self) -> str:
+        """A probe that fails where its task does not leaves a simulated version's clock unseen."""
+        evidence = self.evidence
+        probe = evidence.probe("new")
+        if not evidence.simulated or probe is None or probe.finished:
+            return ""
+        if any(trial.finished and trial.task == probe.task for trial in evidence.having("measured", "new")):
+            return f"The new version failed its probes, so a clock may have gone unseen: {probe.failure}."
         return ""
 
     def _warn(self, warning: str) -> None:

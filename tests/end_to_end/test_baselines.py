@@ -104,4 +104,5 @@ def test_a_paid_baseline_with_no_commit_is_compared_without_pairs(project):
         assert made.status == 0, made.output
         result = project.paid(provider, "replay", pairs=12)
     assert result.status == 0, result.output
+    assert result.figures("old")["ttft_ms"]["n"] == 48, "stored times are shown"
     assert all(c["outcome"] == "skipped" for c in result.report["checks"] if c["metric"].startswith("ttft"))

@@ -150,6 +150,22 @@ def test_an_outage_is_not_the_agents_fault(project):
         assert project.cacheeval("resume").figures("new")["trials"] >= 10
 
 
+def test_a_task_that_provider_faults_took_out_altogether_cannot_pass(tmp_path):
+    project = Project(tmp_path, tasks=11, steps=[{"run": "echo 42 > answer"}], thresholds=UNTIMED)
+    project.add_task("task-9", [{"run": "echo 42 > answer"}], prompt="The awkward one.")
+    project.configure({"same": {"command": AGENT, "env": {"LABEL": "newer"}}}, thresholds=UNTIMED)
+    with Provider(fault=lambda _, body: 500 if b"newer" in body and b"awkward" in body else None) as provider:
+        result = project.paid(provider, "replay", pairs=11)
+    assert (result.status, "task-9" in result.report["reason"]) == (3, True), result.output
+
+
+def test_a_resume_that_is_refused_leaves_the_verdict_as_it_was(project):
+    with Provider() as provider:
+        assert project.paid(provider, "replay").status == 0
+    assert project.cacheeval("resume", "--max-cost", "0").status == 2
+    assert project.cacheeval("report").status == 0
+
+
 def test_a_cut_stream_drops_its_whole_pair_which_is_run_again(project):
     with Provider(fault=lambda number, _: "cut" if number == 4 else None) as provider:
         result = project.paid(provider, "live", "--unconfined", pairs=8)

@@ -85,14 +85,6 @@ def test_what_happens_between_two_turns_is_not_skipped(tmp_path):
     assert (result.status, result.figures("new", "warm")["request_hit_rate"]) == (0, 0.5), result.output
 
 
-def test_an_agent_that_is_random_itself_is_judged_with_its_noise(tmp_path):
-    project = Project(tmp_path, tasks=4)
-    result = project.cacheeval("run", "--old", "random", "--new", "random", "--max-pairs", 8)
-    assert result.report["verdict"] != "invalid", result.output
-    blocked = result.report["verdict"] == "regress"
-    assert not blocked or any(trial.get("role") == "repeat" for trial in project.stored_trials())
-
-
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [

@@ -21,7 +21,21 @@ SHELL = {
     "input_schema": {"type": "object", "properties": {"command": {"type": "string"}}},
 }
 STARTED = time.strftime("%Y-%m-%d %H:%M:%S")
-UNLUCKY = FAULT == "random" and random.random() < float(os.environ.get("CHANCE", 0.5))
+
+
+def this_start():
+    """How many times the agent has started, by the file that COUNTER names."""
+    if "COUNTER" not in os.environ:
+        return None
+    with open(os.environ["COUNTER"], "a") as counter:  # noqa: PTH123 (pathlib is slow to import)
+        counter.write(".")
+        return str(counter.tell())
+
+
+START = this_start()
+UNLUCKY = START in os.environ.get("UNLUCKY_AT", "").split()
+if START in os.environ.get("QUITS_AT", "").split():
+    FAULT = "quits"
 
 
 def system():

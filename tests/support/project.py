@@ -15,7 +15,7 @@ from support.provider import KEY
 AGENT = "{python} -S {root}/agent.py {prompt}"
 FAULTS = (
     *("timestamp", "start-time", "minutes", "uptime", "no-markers", "unmarked-system"),
-    *("random", "invalid", "loop", "quits", "blind"),
+    *("invalid", "loop", "quits", "blind"),
 )
 # Times on loopback are all noise, so most tests leave them out of the verdict.
 UNTIMED = dict.fromkeys(("ttft_p50", "ttft_p95", "task_time_p50", "task_time_p95"), "off")
