@@ -227,7 +227,7 @@ def test_a_full_disk_is_no_verdict_and_the_run_resumes(project):
 def test_a_stored_run_is_judged_again_without_running_anything(project):
     project.configure({"same": {"command": AGENT, "env": {"RULES": "215"}}}, thresholds=UNTIMED)
     with Provider() as provider:
-        assert project.paid(provider, "replay", pairs=8).status == 0
+        assert project.paid(provider, "replay", pairs=12).status == 0
     assert project.cacheeval("report", "--threshold", "cost_per_success_usd=1%").status == 1
     project.configure(thresholds=UNTIMED | {"cost_per_success_usd": "2%"})
     assert project.cacheeval("report").status == 1
