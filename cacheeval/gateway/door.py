@@ -31,13 +31,23 @@ class Observed:
     """Set when the gateway ended the trial."""
     rejected: str = ""
     trouble: str = ""
-    not_the_agents_s: float = 0.0
+    held_up: list[tuple[float, float]] = field(default_factory=list)
+    """When a call began and ceased to wait for something that is not the agent's doing."""
     dialled: list[str] = field(default_factory=list)
     unserved: list[str] = field(default_factory=list)
     strangers: int = 0
     """Requests that lacked the trial's key."""
     error: Exception | None = None
     """Ends the whole run."""
+
+    @property
+    def not_the_agents_s(self) -> float:
+        """Calls that waited side by side held the agent up only once."""
+        total = reached = 0.0
+        for start, end in sorted(self.held_up):
+            total += max(0.0, end - max(start, reached))
+            reached = max(reached, end)
+        return total
 
 
 async def admit(

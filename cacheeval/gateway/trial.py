@@ -209,7 +209,8 @@ class TrialGateway:
         return f"ce{self.script.marks.tag if self.script else ''}o{self._objects:04d}"
 
     def _went_well(self, done: Forwarded, *, side_call: bool) -> bool:
-        self.seen.not_the_agents_s += done.lost_s
+        sent = done.exchange.started or 0.0
+        self.seen.held_up.append((sent - done.lost_s, sent))
         if done.replayed:  # The call is in no figure, which would make the trial look cheaper than it is.
             self.seen.trouble = "stored_response"
         elif done.fault is None:
@@ -249,7 +250,7 @@ class TrialGateway:
                 self._waited_s += direction.seconds
                 if self.provider is not None:
                     await asyncio.sleep(direction.seconds)
-                    self.seen.not_the_agents_s += direction.seconds
+                    self.seen.held_up.append((time.time() - direction.seconds, time.time()))
             elif not isinstance(direction, Fill):
                 self.act(direction)
 

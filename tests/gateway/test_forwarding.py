@@ -13,6 +13,7 @@ import pytest
 from cacheeval.core.transcript import Invoke, Say
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import Isolation, cold_method
+from cacheeval.gateway.door import Observed
 from cacheeval.gateway.marks import Marks
 from cacheeval.gateway.provider import retry_after
 from cacheeval.suite import model
@@ -103,6 +104,10 @@ def test_provider_trouble_is_retried_out_of_the_agents_sight(status):
     assert opened.trial.seen.trouble == ""
     if status == 429:
         assert provider.requests[1][0] - provider.requests[0][0] >= 0.2, "retry-after is respected"
+
+
+def test_calls_that_wait_side_by_side_hold_the_agent_up_once():
+    assert Observed(held_up=[(10, 14), (11, 12), (13, 15), (20, 21)]).not_the_agents_s == 6
 
 
 def test_lasting_trouble_reaches_the_agent_and_marks_the_trial():
