@@ -133,6 +133,9 @@ class CallReader:
         if scripted is not None:
             answer = Exchange(exchange.method, url, status=200, response_body=scripted)
             response.reply = read_response(endpoint, answer).reply
+            # The cap can end a reply while its first tokens are still held back, as a tool call's opening is.
+            if response.ttft_s is None and response.first_event_s is not None and response.fault is None:
+                response.ttft_s = exchange.arrivals[-1][1]
         if prompt and (scripted or response.fault is None):
             dialect.remember(url, exchange.request_body, scripted or exchange.response_body, self.held)
         if response.replayed:

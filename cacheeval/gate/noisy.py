@@ -15,7 +15,7 @@ from cacheeval.gate.evidence import Evidence
 from cacheeval.gate.groups import Group
 from cacheeval.gate.noise import Noise, student_reach
 from cacheeval.gate.questions import HIDDEN, SHRANK, Question, Setting, ask
-from cacheeval.gate.scale import ROUNDING, allowance, as_change, direction
+from cacheeval.gate.scale import RATES, ROUNDING, allowance, as_change, direction
 from cacheeval.gate.wording import NOISY
 
 # benchmarks/gate_error_rates.py measures what these add up to.
@@ -190,7 +190,8 @@ class _Judge:
             for worse in (question.worse - margin, question.worse + margin, self._detectable(evidence))
         )
         interval = None
-        if low is not None and high is not None:
+        # A pair or two can give ends that no rate could reach, or that say nothing.
+        if low is not None and high is not None and max(abs(low), abs(high)) <= _widest(check):
             interval = (low, high) if direction(check.metric) > 0 else (high, low)
         return replace(check, interval=interval, detectable=None if smallest is None else abs(smallest))
 
@@ -224,6 +225,10 @@ class _Judge:
         alpha = self._alpha(question)
         needed = student_reach(alpha, max(2 * pairs, 10)) * evidence.error / question.worse
         return max(needed**2, _fewest_pairs(alpha) / pairs)
+
+
+def _widest(check: Check) -> float:
+    return 100 * (1 + abs(check.change or 0)) if check.limit.relative or check.metric not in RATES else 1.0
 
 
 def _room(question: Question) -> float:

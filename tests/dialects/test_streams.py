@@ -162,6 +162,15 @@ def test_dropping_the_usage_chunk_leaves_the_rest_and_unknown_usage():
     assert wants_usage(b'{"stream_options": {"include_usage": true}}')
 
 
+def test_a_replay_that_its_cap_ends_before_a_token_shows_is_timed_to_its_end():
+    silent = scripted("openai-chat", True, Reply("real"))
+    silent = replace(silent, arrivals=[(1, 0.1), (len(silent.response_body), 0.7)])
+    assert CallReader().read(silent).ttft_s is None
+    assert (
+        CallReader().read(replace(silent, scripted_body=scripted("openai-chat").response_body)).ttft_s == 0.7
+    )
+
+
 def test_a_replay_takes_usage_from_the_provider_and_the_reply_from_the_script():
     provider = scripted("anthropic", True, Reply("real", "discarded"), replace(USAGE, read=1))
     call = CallReader().read(replace(provider, scripted_body=scripted("anthropic").response_body, step="3"))

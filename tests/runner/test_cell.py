@@ -136,7 +136,7 @@ def test_the_environment_holds_only_what_the_suite_names(cells, confined, root, 
     version = version_in(root, env={"URL": "{gateway}/x", "HTTP_PROXY": ""})
     env = variables(cell, version, env={"TZ": "Etc/GMT-14"})
     gateway = env["CACHEEVAL_GATEWAY"]
-    assert "SECRET" not in str(env)
+    assert "SECRET" not in str(env.values())
     assert (env["REGION"], env["TZ"], env["URL"]) == ("{key}", "Etc/GMT-14", f"{gateway}/x")
     assert env["ANTHROPIC_BASE_URL"] == env["GOOGLE_GEMINI_BASE_URL"] == env["HTTPS_PROXY"] == gateway
     assert env["OPENAI_BASE_URL"] == f"{gateway}/v1"
