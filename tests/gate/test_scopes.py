@@ -27,6 +27,11 @@ def test_reuse_lost_in_every_warm_pair_blocks_though_cold_pairs_lose_none():
     assert one_look(paid(new=lambda pair: {"lost": 0.2 * (pair % 2)}, pairs=8)).verdict == "regress"
 
 
+def test_an_interval_that_no_rate_could_reach_is_withheld():
+    trials = paid(new=lambda pair: {"hit": 0.1 if pair else 0.9}, pairs=4)
+    assert find(one_look(trials), "token_hit_rate", "cold").interval is None
+
+
 def test_pairs_that_all_succeed_do_not_claim_an_exact_success_rate():
     check = find(one_look(paid(pairs=36)), "success_rate")
     assert (check.outcome, [round(end, 2) for end in check.interval]) == ("pass", [-0.08, 0.08])
