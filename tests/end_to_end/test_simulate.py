@@ -180,7 +180,7 @@ def running(word):
 def test_an_interrupt_leaves_no_process_behind(tmp_path, env, number):
     nap = f"600.{os.getpid()}{number}{len(env)}"
     project = Project(tmp_path, steps=[{"run": f"setsid sleep {nap} & sleep {nap}"}])
-    process = project.start("run", env=env, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = project.start("run", env=env)
     while running(nap) < 2:
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.05)
