@@ -34,7 +34,8 @@ CHANGES = {
     "unchanged, replay": Change(),
     "unchanged, live": Change("live"),
     "hit rate -10 points": Change(misses=MISSES + 0.11),
-    "cost per success +25%": Change(rules=275),
+    "cost per success +18%": Change(rules=275),
+    "cost per success +25%": Change(rules=304),
     "TTFT +40%": Change(slower=1.4),
     "success -20 points": Change("live", success=SUCCESS - 0.2),
 }
@@ -74,7 +75,7 @@ def one_run(change: Change, seed: int) -> tuple[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="of each regression; twice as many are unchanged")
+    parser.add_argument("--runs", type=int, default=4, help="of each regression; twice as many are unchanged")
     runs = parser.parse_args().runs
     print("| True change | Runs | Blocked | Inconclusive | Passed | Mean pairs |\n|---|--:|--:|--:|--:|--:|")
     for name, change in CHANGES.items():

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from cacheeval.runner.pipes import Input, Output
+
 Serve = Callable[[socket.socket], AbstractAsyncContextManager[object]]
 
-MAX_OUTPUT = 64 << 20
-TAIL = 64 << 10
 SUPERVISOR = Path(__file__).resolve().with_name("supervisor.py")
 INTERPRETER = os.path.realpath(sys.executable)
 ON_HOST = (INTERPRETER, "-I", "-S", str(SUPERVISOR))
@@ -53,21 +53,6 @@ def order(argv: Sequence[str], env: Mapping[str, str], port: int = 0) -> bytes:
     return len(message).to_bytes(8, "big") + message
 
 
-class _Output(asyncio.Protocol):
-    def __init__(self, halt: Callable[[str], None]) -> None:
-        self.tail, self.closed = b"", asyncio.Event()
-        self._size, self._halt = 0, halt
-
-    def data_received(self, data: bytes) -> None:
-        self._size += len(data)
-        self.tail = (self.tail + data[-TAIL:])[-TAIL:]
-        if self._size > MAX_OUTPUT:
-            self._halt(f"flooded its output (over {MAX_OUTPUT >> 20} MB)")
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set()
-
-
 class _Supervised:
     """cacheeval's end of the conversation that supervisor.py describes."""
 
@@ -76,10 +61,8 @@ class _Supervised:
         self.halted = ""
         self.wake = asyncio.Event()
         self.listener: socket.socket | None = None
-        self.output = _Output(self.halt)
         self._said, self._done = b"", asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        self._pipes: list[asyncio.BaseTransport] = []
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -93,14 +76,12 @@ class _Supervised:
                 start_new_session=True,
             )
         self._control.setblocking(False)
+        assert self._process.stdout is not None
+        self.output = Output(self._process.stdout, self.halt)
+        self._input = self._process.stdin and Input(self._process.stdin, launch.stdin or b"")
 
     async def begin(self) -> None:
         loop, launch = self._loop, self.launch
-        self._pipes.append((await loop.connect_read_pipe(lambda: self.output, self._process.stdout))[0])
-        if launch.stdin is not None:
-            pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, self._process.stdin)
-            pipe.write(launch.stdin)
-            pipe.close()
         with suppress(OSError):
             await loop.sock_sendall(self._control, order(launch.argv, launch.env, launch.port))
         loop.add_reader(self._control.fileno(), self._listen)
@@ -154,8 +135,9 @@ class _Supervised:
         finally:
             self._loop.remove_reader(self._control.fileno())
             self._control.close()
-            for pipe in self._pipes:
-                pipe.close()
+            self.output.close()
+            if self._input:
+                self._input.close()
 
     def _kill(self) -> None:
         """For a supervisor that died or is stuck. A sandbox's processes all go with it."""

@@ -388,3 +388,27 @@ class TestConfinement:
 def test_confinement_can_be_turned_off(monkeypatch):
     monkeypatch.setenv("CACHEEVAL_SANDBOX", "off")
     assert not confinement_works()
+
+
+def test_a_pipe_is_closed_only_once(cells, version, monkeypatch):
+    """A second close can hit whatever another thread has opened under that number since."""
+    still_open = []
+
+    class Watched:
+        def __init__(self, pipe):
+            self.pipe, self.fileno = pipe, pipe.fileno
+
+        def close(self):
+            if not self.pipe.closed:
+                still_open.append(Path(f"/dev/fd/{self.pipe.fileno()}").exists())
+                self.pipe.close()
+
+    class Popen(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            if options.get("pass_fds"):
+                self.stdin, self.stdout = Watched(self.stdin), Watched(self.stdout)
+
+    monkeypatch.setattr(subprocess, "Popen", Popen)
+    result = uvloop.run(start(cells(False), version, "wc -c", prompt="x" * 1_000_000))
+    assert (result.output.strip(), still_open) == (b"1000000", [True, True])
