@@ -17,6 +17,6 @@ _spec.loader.exec_module(local_engine)
 def engine():
     """The origin of a llama-server whose cache starts empty."""
     if not local_engine.is_set_up():
-        pytest.skip("llama-server and its model are not set up: run `python tools/local_engine.py setup`")
+        pytest.skip("llama-server and its model are not set up: run `scripts/engine setup`")
     with local_engine.serving() as origin:
         yield origin

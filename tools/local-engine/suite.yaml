@@ -1,4 +1,4 @@
-# The bundled agent with a prompt short enough for a CPU. Run it with: python tools/local_engine.py
+# The bundled agent with a prompt short enough for a CPU. Run it with: scripts/engine
 old: v1
 new: v2
 

@@ -22,7 +22,7 @@ def check_cluster(address: str) -> None:
 
 def executor(address: str) -> "AbstractContextManager[Executor]":
     if find_spec("distributed") is None:
-        raise InputError("a cluster needs Dask, here and on each worker: pip install 'cacheeval[dask]'")
+        raise InputError("a cluster needs Dask, here and on each worker: add the extra cacheeval[dask]")
     from cacheeval.runner.cluster import connection
 
     return connection.executor(address)

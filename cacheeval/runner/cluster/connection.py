@@ -36,5 +36,5 @@ def executor(address: str) -> Iterator[Executor]:
         for worker, theirs in client.run(version, "cacheeval", on_error="return").items():
             if theirs != ours:
                 has = f"cacheeval {theirs}" if isinstance(theirs, str) else "no cacheeval"
-                raise InputError(f"the worker at {worker} has {has}; install 'cacheeval[dask]=={ours}' there")
+                raise InputError(f"the worker at {worker} has {has}; it needs {ours}, with the dask extra")
         yield client.get_executor(pure=False)
