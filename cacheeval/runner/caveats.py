@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from cacheeval.cache.accuracy import accuracy_note
 from cacheeval.gateway.cold import cold_method
 from cacheeval.measure.clock import PACE_S
+from cacheeval.report.numbers import plural
 from cacheeval.runner.evidence import Evidence, Sample
 
 _WITHIN_A_TURN = {"idle-gap", "long-run", "state-change", "wide-turn"}
@@ -35,10 +36,10 @@ def scenarios(evidence: Evidence, samples: Sequence[Sample]) -> tuple[tuple[str,
 def warnings(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[str]:
     measured = evidence.having("measured")
     if spoilt := {(trial.pair, trial.attempt) for trial in measured if trial.trouble}:
-        yield f"Provider faults spoilt {_some(len(spoilt), 'pair')}; both trials of each were dropped."
+        yield f"Provider faults spoilt {plural(len(spoilt), 'pair')}; both trials of each were dropped."
     if contaminated := {s.trial.pair for s in samples if s.figures.contaminated}:
         yield (
-            f"{_some(len(contaminated), 'pair')} planned cold read an earlier trial's entries, "
+            f"{plural(len(contaminated), 'pair')} planned cold read an earlier trial's entries, "
             "and left the cold figures."
         )
     if evidence.plan.first_pairs < len(evidence.tasks) and len(ran := {t.task for t in measured}) < len(
@@ -70,7 +71,3 @@ def method(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[str]:
         yield "The provider's replies were cut short and discarded, so cost prices the transcript's output."
     if not plan.confined:
         yield "The agent ran without a sandbox, since bubblewrap was not available."
-
-
-def _some(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,5 @@
 """A run from start to end: probes, then pairs, look by look, until the verdict is clear."""
 
-import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import cold_method
 from cacheeval.gateway.provider import HaltError
 from cacheeval.runner.cluster import ClusterError
+from cacheeval.runner.cores import usable_cores
 from cacheeval.runner.estimate import Estimator
 from cacheeval.runner.evidence import FIRST_PROBE, PROBE_FOR_REPEATS, SECOND_PROBE, Evidence
 from cacheeval.runner.judge import Judge
@@ -49,7 +49,7 @@ class Players(Protocol):
 
 
 def default_lanes(plan: Plan) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     if plan.mode == "simulate":
         return cores + 1  # One lane is usually waiting for a process to start or end.
     if urlsplit(plan.suite.provider.upstream or "").hostname in ("127.0.0.1", "localhost", "::1"):

@@ -1,7 +1,6 @@
 """Files to one scan. The work is cut up the same way wherever it runs, so the figures are too."""
 
 import io
-import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Side
 from cacheeval.importers import find_files, groups
+from cacheeval.runner.cores import usable_cores
 from cacheeval.traffic.audit_options import Options, Settings
 from cacheeval.traffic.audit_scan import Stream, Write, scan
 from cacheeval.traffic.audit_sums import Scan
@@ -50,7 +50,7 @@ def gather(
     total = Scan()
     with ExitStack() as stack:
         write = stack.enter_context(_output(calls)) if calls else None
-        workers = min(jobs or (_cores() if work >= WORTH_PROCESSES else 1), len(batches))
+        workers = min(jobs or (usable_cores() if work >= WORTH_PROCESSES else 1), len(batches))
         if executor is None and workers > 1:
             executor = _processes(workers)
             stack.callback(executor.shutdown, cancel_futures=True)
@@ -81,10 +81,6 @@ def _work(file: Path) -> int:
     with suppress(OSError):  # Reading it will name the problem.
         return _PER_FILE + file.stat().st_size * (_EXPANSION if file.suffix in (".gz", ".zst") else 1)
     return 0
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _processes(count: int) -> "Executor":
