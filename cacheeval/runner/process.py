@@ -138,6 +138,9 @@ class _Supervised:
             self.output.close()
             if self._input:
                 self._input.close()
+            # Cancellation skips the waits above, and the closed socket is already ending it.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_GRACE_S)
 
     def _kill(self) -> None:
         """For a supervisor that died or is stuck. A sandbox's processes all go with it."""

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 import uvloop
 
@@ -412,3 +413,21 @@ def test_a_pipe_is_closed_only_once(cells, version, monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", Popen)
     result = uvloop.run(start(cells(False), version, "wc -c", prompt="x" * 1_000_000))
     assert (result.output.strip(), still_open) == (b"1000000", [True, True])
+
+
+def test_cancelling_while_a_process_ends_still_waits_for_it(cells, confined, version):
+    cell = cells(confined)
+
+    async def cancelled_as_it_ends():
+        before, stop = set(psutil.Process().children()), asyncio.Event()
+        running = asyncio.create_task(start(cell, version, shell("touch began; sleep 600"), stop=stop))
+        while not (cell.workspace / "began").exists():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        stop.set()
+        while not running.done():
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            running.cancel()
+        return set(psutil.Process().children()) - before
+
+    assert asyncio.run(cancelled_as_it_ends()) == set()
