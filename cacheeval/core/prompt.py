@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
 Json = dict[str, Any]
 Section = Literal["tools", "system", "messages"]
@@ -46,7 +47,8 @@ def make_block(
     name: str = "",
     call_id: str = "",
 ) -> Block:
-    digest = hash((section, kind, role, text, name, call_id))
+    said = xxh3_64_intdigest(text.encode(errors="surrogatepass"))  # Ten times as quick as `hash`.
+    digest = hash((section, kind, role, said, name, call_id))
     return Block(section, kind, role, path, text, tokens, digest, marker, name, call_id)
 
 
@@ -91,6 +93,8 @@ class Prompt(Struct, frozen=True):
     """It continues server-held history that was never seen, so `blocks` is only its end."""
     stream: bool = False
     max_output: int | None = None
+    choices: int = 1
+    """How many replies it asks for. The output limit is for each."""
     thinking: bool = False
     """It asks for reasoning that the agent is expected to send back."""
     tools_allowed: bool = True

@@ -108,20 +108,22 @@ class Dialect(ABC):
             raise UnreadableError(f"the model's name is longer than {MAX_MODEL_NAME:,} characters")
         return prompt
 
+    def stores(self, url: str, body: bytes) -> bool:
+        """Whether the provider keeps something of this request. Fetching or deleting has no body."""
+        with REQUEST:
+            return bool(body) and self.is_stored(url, self.parse(body))
+
     def remember(self, url: str, request_body: bytes, response_body: bytes, held: Held) -> None:
         """Keep what the provider would keep of a successful exchange."""
-        with REQUEST:
-            request = self.parse(request_body)
-            stored = self.is_stored(url, request)
-        if stored:
+        if self.stores(url, request_body):
             with RESPONSE:
                 stream = read_stream(response_body)
                 message = self.fold(stream, True).message if stream else decode(response_body or b"{}")
-                self.store(url, request, message, held)
+                self.store(url, self.parse(request_body), message, held)
 
     def rewrite(self, url: str, body: bytes, held: Held, edits: Edits) -> tuple[str, bytes]:
         """The request to forward: the same url and bytes when nothing changes."""
-        if edits == _NO_EDITS:
+        if edits == _NO_EDITS or not body:
             return url, body
         with REQUEST:
             edited = Body(body)

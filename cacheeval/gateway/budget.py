@@ -93,7 +93,7 @@ class Budget:
 
     def _worst(self, asked: Billable, output: int, provider: str) -> Amount:
         prompt, stored_hours = asked.prompt, asked.stored_hours
-        total, output = int(prompt.tokens * _ESTIMATE_MARGIN), output * asked.choices
+        total, output = int(prompt.tokens * _ESTIMATE_MARGIN), output * prompt.choices
         if prompt.partial:  # What the server holds could fill the window.
             total = max(total, self._prices.context_window(prompt.model) or _LARGEST_WINDOW)
         lifetimes = [block.marker for block in prompt.blocks if block.marker] + [prompt.auto_marker or 300]

@@ -95,7 +95,8 @@ class PaidProvider:
         """
         began = time.perf_counter()
         for attempt in range(ATTEMPTS):
-            await asyncio.sleep(max(0.0, self._quiet_until - time.monotonic()))
+            if (quiet_s := self._quiet_until - time.monotonic()) > 0:
+                await asyncio.sleep(quiet_s)
             done = await self._attempt(request, endpoint, held, edits, answer, record)
             if done.fault == "credentials":
                 host = self._credentials.host(endpoint.dialect.vendor, request.url, request.headers)
@@ -135,14 +136,14 @@ class PaidProvider:
             if hold is not None:
                 self.budget.settle(hold, None, billed=False)
             raise
-        headers: dict[str, str] = {}
+        headers, streamed = dict[str, str](), True
         try:
             if request.carrier is not None:
                 await request.carrier(body, exchange, answer)
             else:
                 outgoing = Request(request.method, host.origin + url, authorised.headers, body)
                 send = partial(relay, self._uplink.session, outgoing, exchange, authorised.secrets)
-                headers = await self._uplink.run(send, answer)
+                headers, streamed = await self._uplink.run(send, answer)
         finally:
             response = _outcome(endpoint, exchange)
             if hold is not None:
@@ -151,6 +152,8 @@ class PaidProvider:
                 self.budget.settle(hold, response.usage, billed=billed, answered_as=response.model)
             record(exchange)
         self._seen_litellm |= "x-litellm-cache-key" in headers
+        if answer is not None and exchange.status == 200 and not streamed:
+            await answer.whole(200, headers, exchange.response_body)
         return Forwarded(exchange, headers, response.fault, response.usage, response.replayed)
 
     async def _hold(

@@ -4,7 +4,7 @@ import time
 import urllib.request
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 from multidict import MultiMapping
@@ -74,18 +74,24 @@ def never_connected(error: BaseException) -> bool:
     return isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
 
 
+class Relayed(NamedTuple):
+    headers: dict[str, str]
+    """The response's."""
+    streamed: bool
+
+
 async def relay(
     session: aiohttp.ClientSession,
     outgoing: Request,
     exchange: Exchange,
     secrets: Sequence[str],
     answer: Answer | None,
-) -> dict[str, str]:
+) -> Relayed:
     """Send `outgoing`, whose URL is absolute, and fill in `exchange` however that ends.
 
-    A success streams to `answer`. An error is only stored, so that the caller may try again, and
-    status 0 means that no response came. Returns the response's headers. `secrets` are blanked out,
-    since providers quote a key that they reject.
+    A success streams to `answer`, unless it all came with its headers and so is quicker to give whole.
+    An error is only stored, so that the caller may try again, and status 0 means that no response came.
+    `secrets` are blanked out, since providers quote a key that they reject.
     """
     url = URL(outgoing.url, encoded=True)
     chunks: list[bytes] = []
@@ -103,7 +109,7 @@ async def relay(
         ) as response:
             exchange.status, headers = response.status, end_to_end(response.headers)
             headers = {name: value for name, value in headers.items() if not any(s in value for s in secrets)}
-            if response.status != 200:
+            if response.status != 200 or response.content.is_eof():
                 answer = None
             if answer is not None:
                 await answer.start(response.status, headers)
@@ -124,7 +130,7 @@ async def relay(
         exchange.duration_s = time.perf_counter() - began
         exchange.response_body = blank(b"".join(chunks), secrets)
         exchange.response_headers = storable(headers)
-    return headers
+    return Relayed(headers, answer is not None and exchange.status == 200)
 
 
 class SocketRefusedError(Exception):

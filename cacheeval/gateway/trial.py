@@ -186,14 +186,16 @@ class TrialGateway:
     async def _live(
         self, provider: PaidProvider, request: Request, endpoint: Endpoint, answer: Answer
     ) -> None:
-        edits = replace(self.isolation.edits(endpoint.dialect.name, request.body), ask_usage=True)
-        filtered = WithoutUsageChunk(answer) if _hides_usage(endpoint, request) else answer
+        hides_usage = _hides_usage(endpoint, request)
+        edits = replace(self.isolation.edits(endpoint.dialect.name, request.body), ask_usage=hides_usage)
+        filtered = WithoutUsageChunk(answer) if hides_usage else answer
+        stored = endpoint.dialect.stores(request.url, request.body)  # Now, while it is the latest parsed.
         done = await provider.forward(request, endpoint, self._held, edits, filtered, self._keep)
         self._went_well(done, side_call=False)
-        if done.exchange.status == 200:
-            endpoint.dialect.remember(request.url, request.body, done.exchange.response_body, self._held)
-        else:
+        if done.exchange.status != 200:
             await self._pass_error(done, endpoint, answer)
+        elif stored:
+            endpoint.dialect.remember(request.url, request.body, done.exchange.response_body, self._held)
 
     async def _local(self, request: Request, endpoint: Endpoint, answer: Answer) -> None:
         exchange = open_exchange(request)

@@ -13,10 +13,13 @@ _DONE = re.compile(rb"\s*data: ?\[DONE\]")
 class WithoutUsageChunk:
     def __init__(self, answer: Answer) -> None:
         self._answer, self._rest, self._filtering = answer, bytearray(), False
-        self.whole, self.cut = answer.whole, answer.cut
+        self.cut = answer.cut
+
+    async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        await self._answer.whole(status, headers, drop_usage_chunk(body) if _is_stream(headers) else body)
 
     async def start(self, status: int, headers: Mapping[str, str]) -> None:
-        self._filtering = "event-stream" in headers.get("content-type", "")
+        self._filtering = _is_stream(headers)
         await self._answer.start(status, headers)
 
     async def write(self, chunk: bytes) -> None:
@@ -30,3 +33,7 @@ class WithoutUsageChunk:
             del pending[:end]
         if chunk:
             await self._answer.write(chunk)
+
+
+def _is_stream(headers: Mapping[str, str]) -> bool:
+    return "event-stream" in headers.get("content-type", "")

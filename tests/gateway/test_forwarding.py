@@ -8,7 +8,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import openai
 import pytest
+from google import genai
 
 from cacheeval.core.transcript import Invoke, Say
 from cacheeval.gateway.budget import Amount
@@ -222,3 +224,58 @@ def test_llama_cpp_reads_its_cache_again_after_the_first_step_of_an_agent_withou
         for _ in range(2):
             send(opened, asked).read()
     assert [body.get("cache_prompt") for *_, body in provider.requests] == [False, None]
+
+
+@pytest.mark.parametrize("steps", [None, [Say("Hi.")]], ids=["live", "replay"])
+@pytest.mark.parametrize("method", [None, "nonce"], ids=["warm", "cold"])
+def test_a_cache_object_can_be_fetched_and_deleted(steps, method):
+    """These requests have no body. An object that is not deleted is billed until it expires."""
+    with Provider() as provider, gateway(steps, provider.url, isolation=Isolation(method, TAG)) as opened:
+        client = genai.Client(api_key=DUMMY, http_options={"base_url": opened.url})
+        made = client.caches.create(model="gemini-3.8-flash", config={"system_instruction": "Rules. " * 5000})
+        assert client.caches.get(name=made.name).name == made.name
+        client.caches.delete(name=made.name)
+    assert [(exchange.method, exchange.status) for exchange in opened.exchanges] == [
+        ("POST", 200),
+        ("GET", 200),
+        ("DELETE", 200),
+    ]
+    assert (len(provider.requests), opened.trial.seen.rejected) == (3, "")
+
+
+class AllAtOnce(Provider):
+    """Sends headers and body in one write, with a length."""
+
+    def __init__(self, content_type, body):
+        super().__init__()
+        head = f"HTTP/1.1 200 OK\r\ncontent-type: {content_type}\r\ncontent-length: {len(body)}\r\n\r\n"
+
+        class Handler(self.server.RequestHandlerClass):
+            def do_POST(self):
+                self.rfile.read(int(self.headers.get("content-length", 0)))
+                self.wfile.write((head + body).encode())
+
+            do_GET = do_POST
+
+        self.server.RequestHandlerClass = Handler
+
+
+def test_a_background_response_can_be_fetched():
+    done = json.dumps({"id": "resp_1", "object": "response", "status": "completed", "output": []})
+    with AllAtOnce("application/json", done) as provider, gateway(None, provider.url) as opened:
+        fetched = openai.OpenAI(base_url=f"{opened.url}/v1", api_key=DUMMY).responses.retrieve("resp_1")
+    assert (fetched.status, opened.trial.seen.rejected) == ("completed", "")
+
+
+def test_a_stream_that_comes_all_at_once_still_loses_the_key_and_the_unasked_usage():
+    said = f'data: {{"choices":[{{"index":0,"delta":{{"content":"{KEY}"}},"finish_reason":"stop"}}]}}\n\n'
+    usage = 'data: {"choices":[],"usage":{"prompt_tokens":5,"completion_tokens":1}}\n\n'
+    end = "data: [DONE]\n\n"
+    with (
+        AllAtOnce("text/event-stream", said + usage + end) as provider,
+        gateway(None, provider.url) as opened,
+    ):
+        response = send(opened, BODY | {"stream": True}, "/v1/chat/completions")
+        assert response.read().decode() == said.replace(KEY, "*" * len(KEY)) + end
+    assert response.headers["content-length"]
+    assert opened.calls()[0].usage.total == 5

@@ -111,6 +111,7 @@ class GenerateContent(Dialect):
             partial=cached.partial,
             stream="streamGenerateContent" in url,
             max_output=count(config.get("maxOutputTokens")),
+            choices=max(1, count(config.get("candidateCount")) or 1),
             thinking=bool(thinking.get("includeThoughts")),
             tools_allowed=string(calling.get("mode")).upper() != "NONE",
             response_schema=mapping(common.json_schema(schema)) or None,

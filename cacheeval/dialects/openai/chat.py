@@ -59,6 +59,8 @@ class Chat(Dialect):
         max_tokens=int,
         max_completion_tokens=int,
         stream_options=Json,
+        n=Any,
+        best_of=Any,
     )
 
     def prompt(self, url: str, headers: Mapping[str, str], request: Json, held: Held) -> Prompt:
@@ -73,6 +75,7 @@ class Chat(Dialect):
         return replace(
             common.finish_prompt(self.name, model, out, headers, request, *_SETTINGS),
             max_output=count(request.get("max_completion_tokens"), request.get("max_tokens")),
+            choices=max(1, count(request.get("n")) or 1, count(request.get("best_of")) or 1),
             thinking=dig(request, "thinking", "type") in ("enabled", "adaptive")
             or (
                 bool(reasoning)
