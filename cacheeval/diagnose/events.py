@@ -6,7 +6,7 @@ from cacheeval.core.prompt import Block
 from cacheeval.diagnose.memory import Request
 
 SUMMARY = re.compile(r"\b(?:summar(?:y|i[sz]e)|compact|condense)", re.IGNORECASE)
-_ABOUT_ITSELF = re.compile(r"conversation|transcript|session|so far|history|above", re.IGNORECASE)
+_ABOUT_ITSELF = ("conversation", "transcript", "session", "so far", "history", "above")
 _DELEGATES = re.compile(r"task|agent|delegate|fork", re.IGNORECASE)
 QUOTE = 40  # characters that must reappear for a block to count as quoted
 
@@ -29,7 +29,9 @@ def asks_for_summary(request: Request, turn: range) -> bool:
         return False
     system = (block.text for block in request.blocks[: request.head] if block.section == "system")
     places = [text[:400], text[-400:], *([] if turn else (text[:400] for text in system))]
-    return any(SUMMARY.search(place) and _ABOUT_ITSELF.search(place) for place in places)
+    return any(
+        any(map(place.lower().__contains__, _ABOUT_ITSELF)) and SUMMARY.search(place) for place in places
+    )
 
 
 def is_delegated(request: Request, turn: range) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from cacheeval.cache.entries import Outcome
 from cacheeval.cache.layout import Layout, keeps_thinking
 from cacheeval.core.exchange import Event
+from cacheeval.core.prompt import Block
 from cacheeval.diagnose.align import Alignment, Difference, align
 from cacheeval.diagnose.events import QUOTE, SUMMARY, asks_for_summary, early_words, is_delegated
 from cacheeval.diagnose.memory import (
@@ -149,6 +150,8 @@ def _continuation(earlier: Request, request: Request, layout: Layout, event: Eve
     """Usually one reply has been added since the earlier request; sometimes none, or two."""
     reply = last_turn(request, request.length)
     before = last_turn(request, reply.start)
+    if not reply and not last_turn(earlier, earlier.length) and not _may_have_grown(earlier, request):
+        return None  # Two openings, which are costly to align.
     none = range(request.length, request.length)
     for turn in [turn for turn in (reply, none, before) if turn or turn is none]:
         was, now = range(earlier.head, earlier.length), range(request.head, turn.start)
@@ -178,16 +181,23 @@ def _follows(earlier: Request, request: Request, history: Alignment, reply: rang
 def _repeats(earlier: Request, request: Request, history: Alignment, event: Event) -> bool:
     """Whether it carries the earlier request without a reply to it, as a fork or a summary request may."""
     was = last_turn(earlier, earlier.length)
-    if len(history.differences) == 1 and (last := history.differences[0]).edited:
-        old, new = last.old[0], last.new[0]
-        grown = len(new.text) > len(old.text) and new.text.startswith(old.text)
-        if grown and last.old_index == earlier.length - 1 and old.tokens >= SUBSTANTIAL:
-            return True
+    last = history.differences[0] if len(history.differences) == 1 else None
+    if last and last.edited and last.old_index == earlier.length - 1 and _has_grown(last.old[0], last.new[0]):
+        return True
     if not any(at in was for at in history.pairs.values()):
         return False
     if event and earlier.event != "fork":
         return True
     return not any(found.old for found in history.differences)
+
+
+def _may_have_grown(earlier: Request, request: Request) -> bool:
+    last = earlier.blocks[earlier.length - 1]
+    return any(_has_grown(last, block) for block in request.blocks[request.head : request.length])
+
+
+def _has_grown(old: Block, new: Block) -> bool:
+    return old.tokens >= SUBSTANTIAL and len(new.text) > len(old.text) and new.text.startswith(old.text)
 
 
 def _holds_reply(earlier: Request, request: Request, turn: range) -> Literal["id", "likeness", ""]:

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 from cacheeval.cache.model import CacheModel, invalid_markers, well_marked
 from cacheeval.cache.rules import Family, RuleBook
 from cacheeval.core.exchange import Call
-from cacheeval.core.findings import Alternative
+from cacheeval.core.findings import Alternative, Reuse
 from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import HOUR, Usage
-from cacheeval.diagnose.diagnoser import Diagnoser
 from cacheeval.diagnose.loss import writes_after_reading
 from cacheeval.pricing import PriceBook
 
-Run = tuple[Sequence[Call], Sequence[Call]]
+_Run = tuple[Sequence[Call], Sequence[Call]]
 """A trial's priming calls and its own."""
 _Name = Literal["actual", "breaks fixed", "best markers", "longer lifetime", "no cache"]
 _Served = list[tuple[Call, Usage | None]]
@@ -33,16 +32,24 @@ Bills = dict[_Name, _Bill] | None
 """One trial under each alternative. Empty if no call was answered, and None if a model has no rules."""
 
 
-def bills_of(run: Run, rules: RuleBook, prices: PriceBook) -> Bills:
-    run = _answered(run[0]), _answered(run[1])
-    if not run[1]:
+def bills_of(
+    priming: Sequence[Call],
+    calls: Sequence[Call],
+    reuses: Sequence[Reuse],
+    rules: RuleBook,
+    prices: PriceBook,
+) -> Bills:
+    """`reuses` is the diagnosis of each of `calls`."""
+    diagnosed = [(call, reuse) for call, reuse in zip(calls, reuses, strict=True) if call.status == 200]
+    if not diagnosed:
         return {}
-    served, fixed = _diagnosed(run, rules, prices)
+    run = _answered(priming), _answered(calls)
+    served = [(call, reuse.predicted) for call, reuse in diagnosed]
     if any(usage is None for _, usage in served):
         return None
     return {
         "actual": _bill(served, prices),
-        "breaks fixed": _bill(fixed, prices),
+        "breaks fixed": _bill(_fixed(diagnosed, rules), prices),
         "best markers": _bill(_replayed(run, rules, _best_markers), prices),
         "longer lifetime": _bill(_replayed(run, rules, _longer_lifetime), prices),
         "no cache": _bill(list(_uncached(served)), prices),
@@ -73,12 +80,8 @@ def _answered(calls: Sequence[Call]) -> list[Call]:
     return [call for call in calls if call.status == 200]
 
 
-def _diagnosed(run: Run, rules: RuleBook, prices: PriceBook) -> tuple[_Served, _Served]:
-    """The calls as the cache model bills them, and again with their lost reuse read."""
-    diagnoser = Diagnoser(rules, prices)
-    for call in run[0]:
-        diagnoser.observe(replace(call, usage=None))
-    reuses = [(call, diagnoser.observe(replace(call, usage=None))) for call in run[1]]
+def _fixed(reuses: Sequence[tuple[Call, Reuse]], rules: RuleBook) -> _Served:
+    """The calls as the cache model would bill them with their lost reuse read."""
     unmarked = any(found.cause.startswith(("marker-", "below-")) for _, r in reuses for found in r.breaks)
     fixed: _Served = []
     for call, reuse in reuses:
@@ -90,10 +93,10 @@ def _diagnosed(run: Run, rules: RuleBook, prices: PriceBook) -> tuple[_Served, _
                 writes = {max(writes, default=family.ttls[0]): usage.total - read}
             usage = replace(usage, read=read, writes={ttl: size for ttl, size in writes.items() if size})
         fixed.append((call, usage))
-    return [(call, reuse.predicted) for call, reuse in reuses], fixed
+    return fixed
 
 
-def _replayed(run: Run, rules: RuleBook, change: Callable[[Prompt, Family], Prompt]) -> _Served:
+def _replayed(run: _Run, rules: RuleBook, change: Callable[[Prompt, Family], Prompt]) -> _Served:
     cache, at = CacheModel(rules), 0.0
     served: _Served = []
     for call in (*run[0], *run[1]):

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Raw
 from msgspec.structs import replace
+from xxhash import xxh3_128_digest
 
 from cacheeval.core.prompt import Block, Json, Kind, Section, Tool, make_block
 from cacheeval.core.usage import HOUR, MINUTE
@@ -66,11 +67,11 @@ class Blocks:
 
     def _read(self, parse: Parser, raws: Sequence[Raw | bytes], path: str, *, indexed: bool) -> None:
         context = (parse, path, self.sizes.name, self.breakpoint_ttl)
-        start, texts = (context, self.section), list(map(bytes, raws))
-        entries = _memo.shared_with_latest(path, start, texts)
-        for index in range(len(entries), len(texts)):
-            text, section = texts[index], entries[-1].section if entries else self.section
-            key = (context, section, index, text)
+        start, digests = (context, self.section), list(map(xxh3_128_digest, raws))
+        entries = _memo.shared_with_latest(path, start, digests)
+        for index in range(len(entries), len(digests)):
+            text, section = raws[index], entries[-1].section if entries else self.section
+            key = (context, section, index, digests[index])
             entry = _memo.recent.get(key)
             if entry is None:
                 entry = _memo.older.get(key)
@@ -79,7 +80,7 @@ class Blocks:
                     parse(entry, decode_shallow(text), f"{path}[{index}]" if indexed else path)
                 _memo.keep(key, entry, len(text))
             entries.append(entry)
-        _memo.latest[path] = start, texts, entries
+        _memo.latest[path] = start, digests, entries
         for entry in entries:
             if entry.marks_earlier is not None:
                 self.mark(entry.marks_earlier)
@@ -204,19 +205,19 @@ def _digest(data: bytes) -> str:
 
 
 class _Memo:
-    """Parsed entries by their bytes. What is not used for a whole generation is forgotten."""
+    """Parsed entries by digest. What is not used for a whole generation is forgotten."""
 
     def __init__(self) -> None:
         self.recent: dict[object, Blocks] = {}
         self.older: dict[object, Blocks] = {}
         self.latest: dict[str, tuple[object, list[bytes], list[Blocks]]] = {}
-        """By field: how the last request's was parsed, its items and their entries."""
+        """By field: how the last request's was parsed, its items' digests and their entries."""
         self._size = 0
 
-    def shared_with_latest(self, path: str, start: object, texts: list[bytes]) -> list[Blocks]:
-        """A request mostly extends the last, and comparing bytes is several times quicker than hashing."""
+    def shared_with_latest(self, path: str, start: object, digests: list[bytes]) -> list[Blocks]:
+        """A request mostly extends the last, and comparing is several times quicker than looking up."""
         known_start, known, entries = self.latest.get(path, (None, [], []))
-        same = [*map(eq, texts, known), False].index(False) if known_start == start else 0
+        same = [*map(eq, digests, known), False].index(False) if known_start == start else 0
         return entries[:same]
 
     def keep(self, key: object, entry: Blocks, size: int) -> None:

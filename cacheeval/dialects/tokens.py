@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 
 from msgspec import Struct
+from xxhash import xxh3_128_digest
 
 
 class Sizes(Struct, frozen=True):
@@ -35,7 +36,10 @@ OTHER = Sizes("other", 1.0, 1.06, 5, 7, 22, 30, 800, 1000)
 
 # Digits, `-` and `_` count as letters, so that random ids of one length weigh the same.
 _CLASSES = re.sub(rb"[^a ]", b".", re.sub(rb"[\w-]", b"a", bytes(range(128)))) + b"u" * 128
-_PIECE = 8192
+_PIECE, _MOST_KNOWN = 8192, 8192
+_Counts = tuple[int, int, int]
+"""Words that follow a space, marks, and bytes outside ASCII."""
+_known_pieces: dict[bytes, _Counts] = {}
 _OLDER_CLAUDE = re.compile(r"claude-(instant|v?[23]|4(?![.-][7-9])|[a-z]+-[34](?![.-][7-9](?!\d)))")
 
 
@@ -51,25 +55,30 @@ def sizes_for(model: str) -> Sizes:
 
 def weight(text: str) -> float:
     """Roughly the tokens of an ordinary tokenizer: one a word or mark, and a little for length."""
-    if len(text) <= 2 * _PIECE:
-        size, words, marks, foreign = _counts(text)
-    else:
-        # A long text that is new mostly repeats the pieces of an earlier one.
-        starts = range(0, len(text), _PIECE)
-        pieces = [_known_counts(text[start : start + _PIECE], text[start - 1 : start]) for start in starts]
-        size, words, marks, foreign = map(sum, zip(*pieces, strict=True))
+    data = text.encode(errors="replace")
+    words, marks, foreign = _counts(data) if len(data) <= 2 * _PIECE else _counts_by_piece(data)
     # Text with no gaps in it still splits into tokens.
-    return max(0.03 * size + 0.9 * words + 0.85 * marks + 0.22 * foreign, size / 6.5)
+    return max(0.03 * len(data) + 0.9 * words + 0.85 * marks + 0.22 * foreign, len(data) / 6.5)
 
 
-def _counts(text: str, before: str = "") -> tuple[int, int, int, int]:
-    """Bytes, words that follow a space, marks, and bytes outside ASCII."""
-    classes = text.encode(errors="replace").translate(_CLASSES)
-    words = classes.count(b" a") + (before == " " and classes.startswith(b"a"))
-    return len(classes), words, classes.count(b"."), 0 if text.isascii() else classes.count(b"u")
+def _counts(data: bytes, start: int = 0) -> _Counts:
+    """From `start`, which is 1 where the first byte belongs to the piece before."""
+    classes = data.translate(_CLASSES)
+    foreign = 0 if data.isascii() else classes.count(b"u", start)
+    return classes.count(b" a"), classes.count(b".", start), foreign
 
 
-_known_counts = lru_cache(256)(_counts)
+def _counts_by_piece(data: bytes) -> _Counts:
+    """A long text that is new mostly repeats the pieces of an earlier one."""
+    if len(_known_pieces) > _MOST_KNOWN:
+        _known_pieces.clear()
+    words, marks, foreign = _counts(data[:1])
+    for start in range(0, len(data), _PIECE):
+        piece = data[start : start + _PIECE + 1]
+        if (counts := _known_pieces.get(key := xxh3_128_digest(piece))) is None:
+            counts = _known_pieces[key] = _counts(piece, 1)
+        words, marks, foreign = words + counts[0], marks + counts[1], foreign + counts[2]
+    return words, marks, foreign
 
 
 def estimate_tokens(text: str, model: str) -> int:

@@ -55,7 +55,7 @@ def fields_decoder(**fields: Any) -> "msgspec.json.Decoder[Json]":
     return msgspec.json.Decoder(TypedDict("Fields", types, total=False))  # type: ignore[operator]
 
 
-def decode_shallow(raw: bytes) -> Any:
+def decode_shallow(raw: Raw | bytes) -> Any:
     """A JSON value that code may safely recurse over."""
     value = decode(raw)
     if len(raw) > 2 * MAX_NESTING:

@@ -32,6 +32,7 @@ class Prediction(Struct, frozen=True):
 class Measured(Struct, frozen=True):
     by_model: dict[str, Tally]
     rows: tuple[CallRow, ...]
+    reuses: tuple[Reuse, ...]
     breaks: tuple[Break, ...]
     observed: State | None
     """Warm when it read what only an earlier trial can have written."""
@@ -58,7 +59,7 @@ def measure(
 
     by_model: defaultdict[str, Tally] = defaultdict(Tally)
     rows, breaks, predictions = [], list[Break](), []
-    billed = list[Call]()
+    billed, reuses = list[Call](), list[Reuse]()
     for call in calls:
         (reuse, predicted), usage = observe(call), call.usage
         if usage is not None and call.creates_object is None:
@@ -70,12 +71,14 @@ def measure(
             call, usage=usage, cost=usage and prices.cost(call.model, usage, provider=call.provider)
         )
         billed.append(call)
+        reuses.append(reuse)
         count_call(by_model[call.model], call, reuse)
         rows.append(call_row(call, reuse))
         breaks += reuse.breaks
     return Measured(
         dict(by_model),
         tuple(rows),
+        tuple(reuses),
         (*breaks, *diagnoser.finish()),
         _observed_state(billed),
         tuple(predictions),

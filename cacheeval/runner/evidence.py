@@ -144,18 +144,18 @@ class Evidence:
         if (trial.tag, state) not in self._measured:
             priming, calls = self.timeline(trial, state)
             simulated = self.simulated or trial.role == "probe"
-            self._measured[trial.tag, state] = measure(
-                calls, priming, self.rules, self.prices, simulated=simulated
-            )
+            measured = measure(calls, priming, self.rules, self.prices, simulated=simulated)
+            self._measured[trial.tag, state] = measured
             if state == "warm" and trial.role == "measured" and self.plan.first_pairs <= MOST_WHAT_IFS:
                 # The report will ask for these, and the calls are at hand now.
-                self._bills[trial.tag] = bills_of((priming, calls), self.rules, self.prices)
+                self._bills[trial.tag] = bills_of(priming, calls, measured.reuses, self.rules, self.prices)
         return self._measured[trial.tag, state]
 
     def bills(self, trial: Trial) -> Bills:
         """What the warm trial would cost under each alternative."""
         if trial.tag not in self._bills:
-            self._bills[trial.tag] = bills_of(self.timeline(trial, "warm"), self.rules, self.prices)
+            reuses = self.measured(trial, "warm").reuses
+            self._bills[trial.tag] = bills_of(*self.timeline(trial, "warm"), reuses, self.rules, self.prices)
         return self._bills[trial.tag]
 
     def timeline(self, trial: Trial, state: State) -> tuple[list[Call], list[Call]]:

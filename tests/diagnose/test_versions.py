@@ -65,7 +65,7 @@ def test_a_reworded_rule_costs_one_rewarm():
 
 
 def ways(traffic):
-    found = alternatives([bills_of(((), traffic.calls), RULES, PRICES)] * 2, tasks_per_month=10)
+    found = alternatives([bills_of((), traffic.calls, traffic.reuses, RULES, PRICES)] * 2, tasks_per_month=10)
     return {each.name: each for each in found}
 
 
