@@ -8,7 +8,6 @@ from pathlib import Path
 
 import atheris
 import harness
-import typer
 import yaml
 
 with atheris.instrument_imports(include=["cacheeval"]):
@@ -18,8 +17,8 @@ with atheris.instrument_imports(include=["cacheeval"]):
 
     def try_one(case, data):
         LOG.write_bytes(data)
-        with suppress(InputError, typer.Exit), redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")):
-            audit([LOG], as_json=case % 8 > 0, jobs=1)
+        with suppress(InputError), redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")):
+            audit([str(LOG), "-j1", *["--json"] * (case % 8 > 0)], standalone_mode=False)
 
     LOG = Path(tempfile.mkdtemp(prefix="cacheeval-fuzz-"), "log")
     SEEDS = [save(LOG, *records).read_bytes() for records in SAMPLES.values()]

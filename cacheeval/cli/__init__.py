@@ -8,11 +8,10 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
+from cacheeval.cli.status import BAD_INPUT, EXIT_STATUS, INTERRUPTED
 from cacheeval.cli.streams import steady_streams
 from cacheeval.core.errors import InputError, check_utf8
-from cacheeval.core.verdict import BAD_INPUT, EXIT_STATUS
 
-_INTERRUPTED = 130
 _COLLECT_AFTER = 20_000
 """New objects between searches for cycles. Python's 700 spends a tenth of a short command on them."""
 _BAD_PATH = (
@@ -27,7 +26,8 @@ def main() -> None:
     try:
         steady_streams()
         _check_names()
-        _run()
+        status = _run()
+        sys.stdout.flush()
     except InputError as error:
         _fail(f"error: {error}", BAD_INPUT)
     except OSError as error:
@@ -35,9 +35,7 @@ def main() -> None:
         status = BAD_INPUT if place and error.errno in _BAD_PATH else EXIT_STATUS["invalid"]
         _fail(f"error: {place}{error.strerror or error}", status)
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
-    except SystemExit:
-        raise
+        status = INTERRUPTED
     except BaseException as error:
         if os.environ.get("CACHEEVAL_DEBUG"):
             traceback.print_exc()
@@ -48,6 +46,7 @@ def main() -> None:
         _fail(f"cacheeval failed: {type(error).__name__} at {place}. {advice}", EXIT_STATUS["invalid"])
     finally:
         gc.freeze()  # Or Python would search every object for cycles on its way out.
+    sys.exit(status)
 
 
 def _check_names() -> None:
@@ -59,22 +58,24 @@ def _check_names() -> None:
         check_utf8(argument, f"argument {number}")
 
 
-def _run() -> None:
-    import typer
+def _run() -> int:
+    import click
 
     from cacheeval.cli.app import app
 
+    # Click's own `main` exits 1 for an abort or a broken pipe, which would read as a regression.
     try:
-        app()
-    except SystemExit as leaving:
-        # Only `typer.Exit` carries a verdict. Click exits 1 by itself, as for a prompt that gets no answer.
-        cause = leaving.__context__
-        if isinstance(cause, typer.Abort):
-            sys.exit(_INTERRUPTED)
-        if not isinstance(cause, typer.Exit) and leaving.code != BAD_INPUT:
-            raise cause or RuntimeError() from None
-        sys.stdout.flush()
-        raise
+        with app.make_context("cacheeval", sys.argv[1:]) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as leaving:
+        return leaving.exit_code
+    except click.UsageError as error:
+        error.show()
+        return BAD_INPUT
+    except click.Abort:
+        click.echo("Aborted!", err=True)
+        return INTERRUPTED
+    return 0
 
 
 def _fail(message: str, status: int) -> NoReturn:

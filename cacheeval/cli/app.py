@@ -1,50 +1,41 @@
-"""The commands, in the order that `--help` lists them."""
+"""The commands. Only the one that is asked for is imported."""
 
-from typing import Annotated
+from importlib import import_module
 
-import typer
+import click
 
-from cacheeval.cli import audit, baseline, comment, explain, history, init, record, run, watch
+_MODULES = {
+    "init": "init",
+    "record": "record",
+    "run": "run",
+    "resume": "run",
+    "report": "run",
+    "baseline": "baseline",
+    "accept": "baseline",
+    "watch": "watch",
+    "audit": "audit",
+    "explain": "explain",
+    "history": "history",
+    "comment": "comment",
+}
+"""Where each command is, in the order that `--help` lists them."""
 
-# Plain help is several times quicker to print, and the same in a CI log as on a terminal.
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # An unknown name loads them all, for Click to suggest the nearest.
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:
+            self.add_command(getattr(import_module(f"cacheeval.cli.{_MODULES[name]}"), name))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110, "show_default": True},
 )
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        typer.echo(f"cacheeval {version('cacheeval')}")
-        raise typer.Exit
-
-
-@app.callback()
-def cacheeval(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+@click.version_option(package_name="cacheeval", message="cacheeval %(version)s", help="Show the version.")
+def app() -> None:
     """Stops an agent release from silently getting dearer, slower or worse."""
-
-
-for command in (
-    init.init,
-    record.record,
-    run.run,
-    run.resume,
-    run.report,
-    baseline.baseline,
-    baseline.accept,
-    watch.watch,
-    audit.audit,
-    explain.explain,
-    history.history,
-    comment.comment,
-):
-    app.command()(command)

@@ -3,19 +3,20 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+from click import argument, option
 
+from cacheeval.cli.shared import PATH, POSITIVE
 from cacheeval.core.errors import InputError
 
 
-def comment(
-    report: Annotated[Path, typer.Argument(help="A run's report.md, or its report.json to render afresh.")],
-    pr: Annotated[int | None, typer.Option(min=1, help="The pull request. Default: this job's.")] = None,
-    name: Annotated[str, typer.Option(help="Each name keeps a comment of its own.")] = "cacheeval",
-    author: Annotated[str | None, typer.Option(help="The token's login, needed for a GitHub App.")] = None,
-) -> None:
+@click.command()
+@argument("report", type=PATH, help="A run's report.md, or its report.json to render afresh.")
+@option("--pr", type=POSITIVE, metavar="N", help="The pull request. Default: this job's.")
+@option("--name", default="cacheeval", help="Each name keeps a comment of its own.")
+@option("--author", help="The token's login, needed for a GitHub App.")
+def comment(report: Path, pr: int | None, name: str, author: str | None) -> None:
     """Post a report on a GitHub pull request, or update the comment posted before.
 
     Reads GITHUB_TOKEN, and the variables that GitHub Actions sets.
@@ -29,16 +30,16 @@ def comment(
     github = GitHub(os.environ)
     try:
         if (number := pr or github.pull_request()) is None:
-            typer.echo("No comment: no open pull request is at that commit any more.")
+            click.echo("No comment: no open pull request is at that commit any more.")
             return
         done = github.keep_comment(number, text, name=name, author=author)
-        typer.echo(f"{done.capitalize()} the comment on pull request {number}.")
+        click.echo(f"{done.capitalize()} the comment on pull request {number}.")
     except ForbiddenError:
         notice = (
             "No comment: GitHub answered 403. A pull request from a fork has a read-only token; "
             "elsewhere, grant `pull-requests: write`. The report is in the job summary."
         )
-        typer.echo(command("notice", notice).rstrip() if os.environ.get("GITHUB_ACTIONS") else notice)
+        click.echo(command("notice", notice).rstrip() if os.environ.get("GITHUB_ACTIONS") else notice)
 
 
 def _markdown(report: Path) -> str:

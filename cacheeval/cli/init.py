@@ -3,14 +3,17 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
+from click import option
+from click.exceptions import Exit
 
-from cacheeval.cli.record import Command, OwnSuite, Resume, say_how_to_run
+from cacheeval.cli.record import command_argument, own_suite_option, resume_option, say_how_to_run
+from cacheeval.cli.status import EXIT_STATUS
 from cacheeval.core.errors import InputError
-from cacheeval.core.verdict import EXIT_STATUS
 
 if TYPE_CHECKING:
     from cacheeval.suite.model import Suite
@@ -39,14 +42,14 @@ jobs:
 """
 
 
+@click.command()
+@command_argument
+@option("--preset", metavar="NAME", help="A published agent, such as codex, for a command.")
+@own_suite_option
+@resume_option
+@option("--workflow/--no-workflow", default=True, help="Write a GitHub workflow too.")
 def init(
-    command: Command = None,
-    preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A published agent, such as codex, for a command.")
-    ] = None,
-    suite_name: OwnSuite = None,
-    resume: Resume = None,
-    workflow: Annotated[bool, typer.Option(help="Write a GitHub workflow too.")] = True,
+    command: Sequence[str], preset: str | None, suite_name: str | None, resume: str | None, workflow: bool
 ) -> None:
     """Try your agent once, for free, and write a suite and a CI workflow for it. Overwrites nothing."""
     from cacheeval.cli.output import say
@@ -77,7 +80,7 @@ def init(
         say(_write_workflow(suite, cwd, published=not version.root))
     if not arrival.works:
         say(f"Fix the agent or {settings}, then run `cacheeval init` again.")
-        raise typer.Exit(EXIT_STATUS["invalid"])
+        raise Exit(EXIT_STATUS["invalid"])
     if _has_tasks(suite, cwd):
         return say_how_to_run(suite, version, cwd)
     if arrival.coding:
@@ -91,11 +94,11 @@ def _ask(presets: list[str]) -> str:
     example = "python agent.py {prompt}"
     if not sys.stdin.isatty():
         raise InputError(f"say which agent: `cacheeval init -- {example}`, or --preset {' | '.join(presets)}")
-    typer.echo(f"Give the command that runs your agent on one prompt, such as: {example}", err=True)
-    typer.echo(f"Or name a preset: {', '.join(presets)}", err=True)
+    click.echo(f"Give the command that runs your agent on one prompt, such as: {example}", err=True)
+    click.echo(f"Or name a preset: {', '.join(presets)}", err=True)
     try:
-        return str(typer.prompt("Agent", err=True)).strip()
-    except typer.Abort:
+        return str(click.prompt("Agent", err=True)).strip()
+    except click.Abort:
         raise InputError("no agent was given") from None
 
 

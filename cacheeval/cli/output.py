@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-import typer
+from click.exceptions import Exit
 from rich.console import Console
 
+from cacheeval.cli.status import EXIT_STATUS
 from cacheeval.core.report import Report
-from cacheeval.core.verdict import EXIT_STATUS
 from cacheeval.report import github, terminal
 from cacheeval.report.document import printable
 from cacheeval.report.files import DEFAULT_FORMATS, write_reports
@@ -34,7 +34,7 @@ def deliver(
     say(f"Reports are in {out}")
     terminal.show(report, Console(), private=show_text or is_own_terminal(), verbose=verbose)
     github.publish(report, os.environ, sys.stdout, root=root)
-    raise typer.Exit(EXIT_STATUS[report.verdict])
+    raise Exit(EXIT_STATUS[report.verdict])
 
 
 def is_own_terminal() -> bool:

@@ -2,14 +2,17 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
+from click import argument, option
+from click.exceptions import Exit
 
 from cacheeval.cli import shared
+from cacheeval.cli.status import EXIT_STATUS
 from cacheeval.core.errors import InputError
-from cacheeval.core.verdict import EXIT_STATUS
 
 if TYPE_CHECKING:
     from cacheeval.runner.conversations import Conversation
@@ -17,41 +20,49 @@ if TYPE_CHECKING:
 
 _MOST_LISTED = 50
 
-Command = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="-- COMMAND", help="The agent: a preset, or a command with {prompt}."),
-]
-OwnSuite = Annotated[
-    str | None,
-    typer.Option("--suite", metavar="SUITE", help="A name or a folder. Default: yours, else suites/agent."),
-]
-Resume = Annotated[
-    str | None,
-    typer.Option(
-        metavar="COMMAND", help="Goes on with the conversation in a new process, for a later prompt."
-    ),
-]
+command_argument = argument(
+    "command", nargs=-1, metavar="[-- COMMAND]...", help="The agent: a preset, or a command with {prompt}."
+)
+own_suite_option = option(
+    "--suite", "suite_name", metavar="SUITE", help="A name or a folder. Default: yours, else suites/agent."
+)
+resume_option = option(
+    "--resume", metavar="COMMAND", help="Goes on with the conversation in a new process, for a later prompt."
+)
 
 
+@click.command()
+@option("--task", required=True, metavar="NAME", help="The task to write.")
+@command_argument
+@own_suite_option
+@option(
+    "--prompt",
+    "prompts",
+    multiple=True,
+    metavar="TEXT",
+    help="What the user says. Repeat it for later turns.",
+)
+@resume_option
+@shared.upstream
+@shared.max_cost
+@option(
+    "--from",
+    "source",
+    type=shared.PATH,
+    metavar="RECORDING",
+    help="Take a conversation from this traffic; run nothing.",
+)
+@option("--conversation", type=shared.POSITIVE, metavar="N", help="Which one, if --from holds several.")
 def record(
-    task: Annotated[str, typer.Option(metavar="NAME", help="The task to write.")],
-    command: Command = None,
-    suite_name: OwnSuite = None,
-    prompt: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="What the user says. Repeat it for later turns.")
-    ] = None,
-    resume: Resume = None,
-    upstream: shared.Upstream = None,
-    max_cost: shared.MaxCost = None,
-    source: Annotated[
-        Path | None,
-        typer.Option(
-            "--from", metavar="RECORDING", help="Take a conversation from this traffic; run nothing."
-        ),
-    ] = None,
-    conversation: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Which one, if --from holds several.")
-    ] = None,
+    task: str,
+    command: Sequence[str],
+    suite_name: str | None,
+    prompts: Sequence[str],
+    resume: str | None,
+    upstream: str | None,
+    max_cost: float | None,
+    source: Path | None,
+    conversation: int | None,
 ) -> None:
     """Run an agent once against its provider, and write what happened as a task."""
     from cacheeval.cli.output import say
@@ -61,7 +72,7 @@ def record(
     from cacheeval.runner.cell import confinement_works
     from cacheeval.runner.options import Options
 
-    cwd, prompts = Path.cwd(), prompt or []
+    cwd = Path.cwd()
     if not all(text.strip() for text in prompts):
         raise InputError("--prompt is empty")
     if source is None and conversation:
@@ -94,7 +105,7 @@ def record(
         except recorder.RecordingError as error:
             for line in ("No task was written.", *error.lines):
                 say(line)
-            raise typer.Exit(EXIT_STATUS["invalid"]) from None
+            raise Exit(EXIT_STATUS["invalid"]) from None
 
     file, backup = recorder.save(recorded.task, suite)
     if typed and own_suite.write_settings(suite, typed, cwd):
@@ -156,6 +167,6 @@ def _choose(found: "list[Conversation]", number: int | None) -> "Conversation":
         first, tools = line[0].prompt, ", ".join(dict.fromkeys(tools_called(line))) or "no tool calls"
         opening = f"  {printable(user_words(first), 60)}" if is_own_terminal() else ""
         facts = f"{first.model}, {plural(len(line), 'call')}, {tools}"
-        typer.echo(f"{number:>4}  {printable(facts, 100)}{opening}")
+        click.echo(f"{number:>4}  {printable(facts, 100)}{opening}")
     listed = f" (the {_MOST_LISTED} longest are listed)" if len(found) > _MOST_LISTED else ""
     raise InputError(f"the recording has {len(found)} conversations{listed}: choose with --conversation N")

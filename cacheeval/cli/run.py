@@ -1,9 +1,11 @@
 """`cacheeval run`, `resume` and `report`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import typer
+import click
+from click import argument, option
 
 from cacheeval.cli import shared
 
@@ -13,35 +15,39 @@ if TYPE_CHECKING:
 
 _VERSION = "a name in the suite, git:REF, a preset or a command"
 _REPORTS = Path("reports")
-RunName = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="A run's id or folder. Default: the last.")
-]
-MaxPairs = Annotated[int | None, typer.Option(metavar="N", help="Pairs at the last look.")]
+_run_name = argument("name", required=False, metavar="[RUN]", help="A run's id or folder. Default: the last.")
+_max_pairs = option("--max-pairs", type=int, metavar="N", help="Pairs at the last look.")
 
 
+@click.command()
+@shared.suite
+@option("--old", metavar="V", help=f"The version to beat: {_VERSION}, or baseline.")
+@option("--new", metavar="V", help=f"The version to judge: {_VERSION}.")
+@shared.mode
+@shared.upstream
+@shared.host
+@shared.tasks
+@option("--pairs", type=int, metavar="N", help="Old/new pairs at the first look.")
+@_max_pairs
+@shared.max_cost
+@shared.thresholds
+@shared.prices
+@option("--seed", default=0, metavar="N", help="Sets the order of trials.")
+@shared.jobs
+@shared.cluster
+@shared.unconfined
+@shared.out
+@shared.formats
+@shared.show_text
+@shared.verbose
 def run(
-    suite: shared.SuiteName = None,
-    old: Annotated[
-        str | None, typer.Option(metavar="V", help=f"The version to beat: {_VERSION}, or baseline.")
-    ] = None,
-    new: Annotated[str | None, typer.Option(metavar="V", help=f"The version to judge: {_VERSION}.")] = None,
-    mode: shared.ModeOption = shared.ModeName.simulate,
-    upstream: shared.Upstream = None,
-    host: shared.Host = None,
-    task: shared.Tasks = None,
-    pairs: Annotated[int | None, typer.Option(metavar="N", help="Old/new pairs at the first look.")] = None,
-    max_pairs: MaxPairs = None,
-    max_cost: shared.MaxCost = None,
-    threshold: shared.ThresholdOptions = None,
-    prices: shared.Prices = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Sets the order of trials.")] = 0,
-    jobs: shared.Jobs = None,
-    cluster: shared.Cluster = None,
-    unconfined: shared.Unconfined = False,
-    out: shared.Out = None,
-    formats: shared.Formats = None,
-    show_text: shared.ShowText = False,
-    verbose: shared.Verbose = False,
+    jobs: int | None,
+    cluster: str | None,
+    out: Path | None,
+    formats: Sequence[str],
+    show_text: bool,
+    verbose: bool,
+    **wishes: Any,
 ) -> None:
     """Compare two versions of an agent. Exits 0 pass, 1 regress, 2 bad input, 3 inconclusive, 4 invalid."""
     from cacheeval.cli.output import say
@@ -50,38 +56,31 @@ def run(
     from cacheeval.runner.options import Options
     from cacheeval.runner.planning import start_run
 
-    check_formats(formats or ())
+    check_formats(formats)
     check_folder(out or _REPORTS)
-    options = Options(
-        suite=suite,
-        old=old,
-        new=new,
-        mode=mode.value,
-        upstream=upstream,
-        host=host,
-        tasks=tuple(task or ()),
-        pairs=pairs,
-        max_pairs=max_pairs,
-        max_cost=max_cost,
-        thresholds=tuple(threshold or ()),
-        prices=prices,
-        seed=seed,
-        unconfined=unconfined,
-    )
-    judge = Judge(start_run(options, Path.cwd(), say), Path.cwd())
+    judge = Judge(start_run(Options(**wishes), Path.cwd(), say), Path.cwd())
     _finish(judge, play_out(judge, jobs, cluster), out, formats, show_text, verbose)
 
 
+@click.command()
+@_run_name
+@_max_pairs
+@shared.max_cost
+@shared.jobs
+@shared.cluster
+@shared.out
+@shared.formats
+@shared.show_text
+@shared.verbose
 def resume(
-    name: RunName = None,
-    max_pairs: MaxPairs = None,
-    max_cost: shared.MaxCost = None,
-    jobs: shared.Jobs = None,
-    cluster: shared.Cluster = None,
-    out: shared.Out = None,
-    formats: shared.Formats = None,
-    show_text: shared.ShowText = False,
-    verbose: shared.Verbose = False,
+    name: str | None,
+    jobs: int | None,
+    cluster: str | None,
+    out: Path | None,
+    formats: Sequence[str],
+    show_text: bool,
+    verbose: bool,
+    **wishes: Any,
 ) -> None:
     """Go on with a run that was cut short or inconclusive, without repeating finished trials."""
     from cacheeval.report.files import check_folder, check_formats
@@ -89,9 +88,9 @@ def resume(
     from cacheeval.runner.options import Options
     from cacheeval.runner.planning import reopen_run
 
-    check_formats(formats or ())
+    check_formats(formats)
     check_folder(out or _REPORTS)
-    judge = Judge(reopen_run(name, Options(max_pairs=max_pairs, max_cost=max_cost), Path.cwd()), Path.cwd())
+    judge = Judge(reopen_run(name, Options(**wishes), Path.cwd()), Path.cwd())
     end = play_out(judge, jobs, cluster)
     if judge.is_for_baseline:
         from cacheeval.cli.baseline import save
@@ -101,20 +100,22 @@ def resume(
         _finish(judge, end, out, formats, show_text, verbose)
 
 
+@click.command()
+@_run_name
+@shared.thresholds
+@shared.prices
+@shared.out
+@shared.formats
+@shared.show_text
+@shared.verbose
 def report(
-    name: RunName = None,
-    threshold: shared.ThresholdOptions = None,
-    prices: shared.Prices = None,
-    out: shared.Out = None,
-    formats: shared.Formats = None,
-    show_text: shared.ShowText = False,
-    verbose: shared.Verbose = False,
+    name: str | None, out: Path | None, formats: Sequence[str], show_text: bool, verbose: bool, **wishes: Any
 ) -> None:
     """Judge a stored run again, under the suite's present thresholds and prices. Runs nothing."""
     from cacheeval.runner.options import Options
     from cacheeval.runner.planning import rejudge
 
-    judge = rejudge(name, Options(thresholds=tuple(threshold or ()), prices=prices), Path.cwd())
+    judge = rejudge(name, Options(**wishes), Path.cwd())
     _finish(judge, judge.evidence.run.end, out, formats, show_text, verbose)
 
 
@@ -136,7 +137,7 @@ def _finish(
     judge: "Judge",
     end: "End | None",
     out: Path | None,
-    formats: list[str] | None,
+    formats: Sequence[str],
     show_text: bool,
     verbose: bool,
 ) -> NoReturn:
@@ -159,6 +160,4 @@ def _finish(
                 say(fix)
     new = evidence.plan.versions["new"]
     folder = out or _REPORTS / evidence.plan.id
-    deliver(
-        result, folder, formats or (), show_text=show_text, verbose=verbose, root=Path(new.origin or new.root)
-    )
+    deliver(result, folder, formats, show_text=show_text, verbose=verbose, root=Path(new.origin or new.root))

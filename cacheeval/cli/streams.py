@@ -17,7 +17,7 @@ class _Unheard(io.FileIO):
 
 
 def steady_streams() -> None:
-    """Click and Rich exit 1 on a broken pipe, which reads as a regression. Now they never see one."""
+    """Rich exits 1 on a broken pipe, which reads as a regression. Now it never sees one."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         stream = getattr(sys, name)
         if stream is None:  # It was closed, and the next file to be opened would take its place.

@@ -8,9 +8,6 @@ from cacheeval.core.thresholds import Limit, Metric
 
 Verdict = Literal["pass", "regress", "inconclusive", "invalid"]
 
-EXIT_STATUS: dict[Verdict, int] = {"pass": 0, "regress": 1, "inconclusive": 3, "invalid": 4}
-BAD_INPUT = 2
-
 Outcome = Literal["pass", "regress", "inconclusive", "accepted", "skipped"]
 """`skipped` is shown but does not decide: too few samples, or not measured in this mode."""
 

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -77,15 +78,50 @@ def test_output_that_cannot_be_written_is_no_verdict(passed):
 
 @pytest.mark.parametrize(
     ("failure", "status"),
-    [("asyncio.CancelledError", 4), ("SystemExit(0)", 4), ("SystemExit('x')", 4), ("typer.Abort", 130)],
+    [
+        *((crash, 4) for crash in ("asyncio.CancelledError", "EOFError", "BrokenPipeError(32, 'gone')")),
+        *((f"SystemExit({code!r})", 4) for code in (0, 2, "x")),
+        *((stop, 130) for stop in ("click.Abort", "KeyboardInterrupt")),
+    ],
 )
 def test_nothing_that_a_command_raises_reads_as_a_verdict(failure, status):
     script = (
-        "import asyncio, typer; from cacheeval.cli import app, main\n"
-        f"@app.app.command()\ndef crash(): raise {failure}\nmain()"
+        "import asyncio, click; from cacheeval.cli import explain, main\n"
+        f"def crash(cause): raise {failure}\nexplain.explain.callback = crash\nmain()"
     )
-    done = subprocess.run([sys.executable, "-c", script, "crash"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", script, "explain"], capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "Commands:"),
+        ("rn", "Did you mean 'run'?"),
+        ("run -j 257", "--jobs"),
+        ("run --mode LIVE --pairs 0", "--pairs must be"),
+        ("baseline --pairs 0", "--trials"),
+        ("accept", "--reason"),
+        ("init python -u agent.py", "-u"),
+        ("watch --upstream http://127.0.0.1:9 --grace nan", "--grace"),
+    ],
+)
+def test_a_mistaken_command_line_is_bad_input(tmp_path, line, cause):
+    status, output = finish(tmp_path, *line.split())
+    assert (status, cause in output) == (2, True), output
+
+
+@pytest.mark.parametrize(
+    ("line", "unused"),
+    [("--help", {"msgspec", "rich", "yaml"}), ("audit log -j1 --json", {"cacheeval.cli.run", "rich"})],
+)
+def test_a_command_imports_only_what_it_uses(tmp_path, line, unused):
+    save(tmp_path / "log", *SAMPLES["claude-code"])
+    finish(tmp_path, *line.split())  # The first audit compiles the price list.
+    status, output = finish(tmp_path, *line.split(), env={"PYTHONVERBOSE": "1"})
+    imported = set(re.findall(r"^import '(.+?)'", output, re.MULTILINE))
+    assert (status, "click" in imported) == (0, True)
+    assert not imported & {"aiohttp", "numpy", "pydantic", *unused}
 
 
 def test_an_empty_price_file_does_not_fall_back_on_list_prices(passed, tmp_path):

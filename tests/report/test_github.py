@@ -4,7 +4,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from cacheeval.cli.comment import comment
+from cacheeval.cli.comment import comment as command
 from cacheeval.core.errors import InputError
 from cacheeval.report import files, github, markdown
 from support import reports
@@ -59,6 +59,11 @@ def test_nothing_is_published_outside_actions():
     log = io.StringIO()
     github.publish(reports.regressing(), {}, log)
     assert log.getvalue() == ""
+
+
+def comment(report, **options):
+    given = [f"--{name}={value}" for name, value in options.items() if value]
+    command([str(report), *given], standalone_mode=False)
 
 
 @pytest.fixture

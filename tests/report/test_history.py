@@ -3,10 +3,14 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from cacheeval.cli.history import history
+from cacheeval.cli.history import history as command
 from cacheeval.core.errors import InputError
 from cacheeval.report import files
 from support import reports
+
+
+def history(*arguments):
+    command(list(map(str, arguments)), standalone_mode=False)
 
 
 @pytest.fixture
@@ -21,7 +25,7 @@ def stored(tmp_path, monkeypatch):
 
 
 def test_runs_are_in_time_order_and_modes_are_never_pooled(stored, capsys):
-    history([stored, stored / "a/report.json"], as_json=True)
+    history(stored, stored / "a/report.json", "--json")
     live, simulated = json.loads(capsys.readouterr().out)
     assert (live["mode"], len(live["points"])) == ("live", 1)
     rates = [point["token_hit_rate"] for point in simulated["points"]]
@@ -47,11 +51,11 @@ def test_another_tools_report_is_left_out_aloud(stored, capsys):
     history()
     assert "Left out reports/report.json: not a cacheeval report" in capsys.readouterr().err
     with pytest.raises(InputError, match="not a cacheeval report"):
-        history([stored / "report.json"])
+        history(stored / "report.json")
 
 
 def test_nothing_to_show_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="holds no report"):
-        history([tmp_path])
+        history(tmp_path)
     with pytest.raises(InputError, match="No such file"):
-        history([tmp_path / "absent"])
+        history(tmp_path / "absent")
