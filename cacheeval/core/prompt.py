@@ -72,6 +72,15 @@ class Tool(Struct, frozen=True):
     namespace: str = ""
 
 
+class Pass(Struct, frozen=True):
+    """One more run over the prompt that the provider may bill. An empty model or limit is the request's."""
+
+    model: str = ""
+    max_output: int = 0
+    tier: str = ""
+    times: int = 1
+
+
 class Prompt(Struct, frozen=True):
     dialect: str
     model: str
@@ -106,6 +115,7 @@ class Prompt(Struct, frozen=True):
     """Some marker is spelt `prompt_cache_breakpoint`."""
     host: str = ""
     """`vertex` where the path shows that, since some cache rules differ there."""
+    further_passes: tuple[Pass, ...] = ()
 
     @property
     def tokens(self) -> int:
