@@ -99,8 +99,13 @@ class Budget:
         lifetimes = [block.marker for block in prompt.blocks if block.marker] + [prompt.auto_marker or 300]
         tier = next((tier for key in _TIER_SETTINGS if (tier := prompt.settings.get(key, "").strip('"'))), "")
         writes = {} if stored_hours else {max(lifetimes): total}
-        worst = Usage(total, 0, writes, output, tier=tier_of(tier), stored_token_hours=total * stored_hours)
-        return self._bill(prompt.model, worst, provider)
+        region, stored = prompt.settings.get("inference_geo", ""), total * stored_hours
+        worst = Usage(total, 0, writes, output, tier=tier_of(tier), region=region, stored_token_hours=stored)
+        amount = self._bill(prompt.model, worst, provider)
+        for more in prompt.further_passes:
+            worst = Usage(total, 0, writes, more.max_output or output, tier=more.tier, region=region)
+            amount = amount.plus(self._bill(more.model or prompt.model, worst, provider), more.times)
+        return amount
 
     def _charge(self, amount: Amount) -> None:
         self._on_charge(amount)
