@@ -9,6 +9,7 @@ _HEADERS = frozenset(
         *("retry-after", "retry-after-ms", "x-should-retry", "request-id", "x-request-id", "server"),
         *("x-openrouter-cache-status", "x-litellm-cache-key", "x-litellm-model-id"),
         *("x-ms-region", "x-amzn-errortype", "x-grok-conv-id", "anthropic-workspace-id"),
+        "x-amzn-bedrock-service-tier",
     )
 )
 _PARAMETERS = frozenset(("alt", "api-version", "beta", "stream", "updateMask", "update_mask"))
