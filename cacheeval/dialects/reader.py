@@ -36,6 +36,8 @@ def read_response(endpoint: Endpoint, exchange: Exchange, *, with_reply: bool = 
         response.route = response.route or next((headers[h] for h in _ROUTE_HEADERS if h in headers), "")
         response.replayed |= headers.get("x-openrouter-cache-status", "").upper() == "HIT"
         response.replayed |= bool(headers.get("x-litellm-cache-key"))
+        if response.usage and (tier := headers.get("x-amzn-bedrock-service-tier", "default")) != "default":
+            response.usage = replace(response.usage, tier=tier)
     if response.usage and not response.usage.region and (region := region_of(exchange.url)):
         passes = tuple(replace(one, region=region) for one in response.usage.passes)
         response.usage = replace(response.usage, region=region, passes=passes)
