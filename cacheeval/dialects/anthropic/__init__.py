@@ -37,8 +37,7 @@ class Anthropic(Dialect):
 
     def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
         requests.edit(body, held, edits)
-        # A request for no output only warms the cache, and has no first token to wait for.
-        if not edits.probe or body.get("max_tokens") == 0:
+        if not edits.probe or requests.only_warms(body):
             return url
         body.set("stream", True)
         return url.replace(":rawPredict", ":streamRawPredict")
@@ -53,7 +52,7 @@ class Anthropic(Dialect):
         return responses.reply(message)
 
     def write_reply(self, prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
-        message = responses.write_message(prompt.model, reply, usage)
+        message = responses.write_message(prompt, reply, usage)
         if prompt.stream:
             return SSE, write_sse(responses.write_events(message), "type")
         return JSON, encode(message)

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.prompt import Json, Prompt
+from cacheeval.dialects.anthropic import history
+from cacheeval.dialects.anthropic.passes import further_passes
 from cacheeval.dialects.base import (
     PROBE_OUTPUT,
     Edits,
@@ -50,28 +53,39 @@ FIELDS = fields_decoder(
     speed=str,
     context_management=Json,
     mcp_servers=list[Json],
+    compaction=Json,
+    container=Any,
+    fallbacks=Any,
+    inference_geo=str,
 )
 _SETTINGS = (
     "tool_choice",
     "thinking",
     "output_config.effort",
     "output_config.format",
+    "output_config.task_budget",
     "output_format",
     "speed",
     "citations",
     "context_management",
     "mcp_servers",
+    "container.skills",
+    "inference_geo",
 )
 _DEFAULTS = {
     "tool_choice": {"type": "auto"},
     "thinking": {"type": "disabled"},
     "speed": "standard",
+    "container.skills": [],
+    "inference_geo": "global",
 }
 _MEDIUM_EFFORT = re.compile(r"(opus-5[-.][56]|sonnet-5[-.]6|haiku-5[-.]5)(?!\d)")
 """The models whose default effort is not `high`."""
 _BILLING_LINE = "x-anthropic-billing-header:"
 _THINKING = ("thinking", "redacted_thinking")
 _TEXT = {"type": "text"}
+_SUMMARISE = "Summarize the conversation so far."
+"""Stands for the words with which the provider asks for a summary."""
 
 
 def thread_of(request: Json, held: Held) -> History:
@@ -92,6 +106,10 @@ def read(
     out.read(_system, thread.fields.get("system"), "system")
     out.read_each(_message, thread.items, "thread.messages")
     out.read_each(_message, request["messages"], "messages")
+    if compaction := request.get("compaction"):
+        order = f"{_SUMMARISE}\n{string(compaction.get('instructions'))}"
+        out.add("text", "user", "compaction", order, name=history.FOR_ONE_TURN)
+    auto_marker = history.settle(out, control_ttl(request.get("cache_control")))
     output_format = dig(request, "output_config", "format") or request.get("output_format")
     return Prompt(
         dialect,
@@ -99,14 +117,16 @@ def read(
         tuple(out.blocks),
         tuple(out.tools),
         read_settings(request | {"citations": out.cites or None}, model),
-        auto_marker=control_ttl(request.get("cache_control")),
+        auto_marker=auto_marker,
         cache_key=affinity_key(headers),
         partial=thread.partial,
         stream=stream,
         max_output=request.get("max_tokens"),
         thinking=dig(request, "thinking", "type") not in (None, "disabled"),
-        tools_allowed=dig(request, "tool_choice", "type") != "none",
+        tools_allowed=dig(request, "tool_choice", "type") != "none" and not compaction,
         response_schema=mapping(dig(output_format, "schema")) or None,
+        compacts=bool(compaction),
+        further_passes=tuple(further_passes(request, out.blocks)),
     )
 
 
@@ -118,12 +138,13 @@ def read_settings(request: Json, model: str) -> dict[str, str]:
 
 
 def _tools(out: Blocks, tools: Any, path: str) -> None:
+    # Where the provider runs the search, the model can call a deferred tool with no help from the agent.
+    searched = any(string(tool.get("type")).startswith("tool_search_tool_") for tool in listed(tools))
     for index, tool in enumerate(listed(tools)):
         deferred = bool(tool.get("defer_loading"))
         definition = without(tool, "type") if tool.get("type") == "custom" else tool
         out.define(f"{path}[{index}]", definition, deferred=deferred)
-        if "input_schema" in tool:
-            out.offer(tool, tool["input_schema"], deferred=deferred)
+        history.offer(out, tool, deferred=deferred and not searched)
         if not deferred:
             out.mark_as(tool)
 
@@ -137,6 +158,8 @@ def _message(out: Blocks, message: Json, path: str) -> None:
     if message.get("output_config"):  # It can carry no marker, so one on the content must cover it.
         out.other(role, f"{path}.output_config", message["output_config"])
     _content(out, role, message.get("content"), f"{path}.content")
+    if message.get("clear_at") == "next_user_message":
+        out.blocks[:] = [replace(block, name=history.FOR_ONE_TURN) for block in out.blocks]
 
 
 def _content(out: Blocks, role: str, content: Any, path: str) -> None:
@@ -163,19 +186,42 @@ def _part(out: Blocks, role: str, part: Json, path: str) -> None:
         case "thinking" | "redacted_thinking":
             out.thinking(path, part.get("thinking"), part.get("signature") or part.get("data"))
         case "document" if dig(part, "source", "type") in ("text", "content"):
-            out.other(role, path, part)
+            _other(out, role, path, part)
         case "image" | "document" as label:
             out.media(role, path, label, without(part, "cache_control"))
-        case kind:
-            out.other(role, path, part)
-            if kind == "tool_addition" and "input_schema" in (tool := mapping(part.get("tool"))):
-                out.offer(tool, tool["input_schema"])
+        case "compaction" if part.get("content"):
+            out.add("text", "user", path, history.summary_text(part["content"]), name=history.SUMMARY)
+            _content(out, "system", part.get("tool_changes"), f"{path}.tool_changes")
+        case "compaction" | "fallback":  # not rendered
+            pass
+        case "tool_addition" | "tool_removal":
+            out.add("other", role, path, _spelt(part), name=history.TOOL_CHANGE)
+        case _:
+            _other(out, role, path, part)
+
+
+def _other(out: Blocks, role: str, path: str, part: Json) -> None:
+    inner = _take_inner_markers(part)
+    out.other(role, path, part)
+    for control in inner:
+        out.mark(control_ttl(control))
+
+
+def _take_inner_markers(part: Json) -> list[Any]:
+    """Search results, documents and the results of the provider's tools hold blocks of their own."""
+    inner = listed(dig(part, "source", "content") or part.get("content"))
+    controls = [each.pop("cache_control", None) for each in inner if isinstance(each, dict)]
+    return [control for control in controls if control is not None]
+
+
+def _spelt(part: Json) -> str:
+    return compact(dict(sorted(without(part, "cache_control").items())))
 
 
 def _result(out: Blocks, result: Json, path: str) -> None:
     content = result.get("content")
     parts = [{"type": "text", "text": content}] if isinstance(content, str) else listed(content)
-    texts, media = [], []
+    texts, media, inner = [], [], []
     for index, part in enumerate(parts):
         kind = part.get("type")
         out.cites |= dig(part, "citations", "enabled") is True
@@ -184,8 +230,11 @@ def _result(out: Blocks, result: Json, path: str) -> None:
         elif kind in ("image", "document") and dig(part, "source", "type") not in ("text", "content"):
             media.append((f"{path}.content[{index}]", kind, without(part, "cache_control")))
         else:
-            texts.append(compact(dict(sorted(without(part, "cache_control").items()))))
+            inner += _take_inner_markers(part)
+            texts.append(_spelt(part))
     out.result(path, texts, media, result.get("tool_use_id"))
+    for control in inner:
+        out.mark(control_ttl(control))
     for part in parts:
         out.mark_as(part)
 
@@ -198,11 +247,25 @@ def edit(body: Body, held: Held, edits: Edits) -> None:
     carrier = "tools" if "tools" in held.get(previous).fields else "system"
     if edits.nonce and (not previous or body.has(carrier)):
         _lead(body, edits.nonce)
-    # The cap must exceed a thinking budget, and changing the budget would change the prefix.
-    budget = count(dig(body.get("thinking"), "budget_tokens")) or 0
-    cap = output_cap(count(body.get("max_tokens")), edits, max(PROBE_OUTPUT, budget + 1))
-    if cap is not None:
+    own, thinking = count(body.get("max_tokens")), body.get("thinking")
+    if (cap := output_cap(own, edits, probe_cap(thinking))) is not None:
         body.set("max_tokens", cap)
+    if edits.probe and isinstance(chain := body.get("fallbacks"), list):
+        for attempt in chain:
+            if attempt.get("max_tokens") or attempt.get("thinking"):
+                least = probe_cap(attempt.get("thinking") or thinking)
+                attempt["max_tokens"] = min(least, count(attempt.get("max_tokens"), own) or least)
+        body.set("fallbacks", chain)
+
+
+def probe_cap(thinking: Any) -> int:
+    """The cap must exceed a thinking budget, and changing the budget would change the prefix."""
+    return max(PROBE_OUTPUT, (count(dig(thinking, "budget_tokens")) or 0) + 1)
+
+
+def only_warms(body: Body) -> bool:
+    """A request for no output only warms the cache, and has no first token to wait for."""
+    return count(body.get("max_tokens")) == 0
 
 
 def _make_stateless(body: Body, held: Held) -> None:
@@ -214,13 +277,26 @@ def _make_stateless(body: Body, held: Held) -> None:
             body.set(name, Raw(raw))
     if dig(body.get("diagnostics"), "previous_message_id"):
         body.merge("diagnostics", previous_message_id=None)
-    if thread.items or body.mentions("messages", b'thinking"'):
+    if thread.items or body.mentions("messages", b'thinking"') or body.mentions("messages", b'"compaction"'):
         messages = [*map(decode, thread.items), *listed(body.get("messages"))]
         # No provider signed the scripted reasoning. A history with none at all is accepted.
         for message in messages:
             if isinstance(message.get("content"), list):
                 message["content"] = [p for p in message["content"] if p.get("type") not in _THINKING]
+        messages = _with_plain_summary(messages)
         body.set("messages", [m for m in messages if m.get("content") or m.get("role") != "assistant"])
+
+
+def _with_plain_summary(messages: list[Json]) -> list[Json]:
+    """Nor did one sign a scripted summary, so that goes as the user's text."""
+    for at, message in reversed(list(enumerate(messages))):
+        first, *rest = listed(message.get("content")) or [None]
+        if dig(first, "type") == "compaction" and first.get("signature"):
+            text = _TEXT | {"text": history.summary_text(string(first.get("content")))}
+            text |= without({"cache_control": first.get("cache_control")})
+            own = [message | {"content": rest}] if rest else []
+            return [{"role": "user", "content": [text]}, *own, *messages[at + 1 :]]
+    return messages
 
 
 def _lead(body: Body, nonce: str) -> None:

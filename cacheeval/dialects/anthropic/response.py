@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from cacheeval.core.exchange import Reply, ToolCall
-from cacheeval.core.prompt import Json
+from cacheeval.core.prompt import Json, Prompt
 from cacheeval.core.usage import HOUR, MINUTE, Usage
 from cacheeval.dialects.base import Folded, Response, split_writes, tier_of
 from cacheeval.dialects.wire import (
@@ -37,6 +37,7 @@ ERROR_TYPES = {
     402: "billing_error",
     403: "permission_error",
     404: "not_found_error",
+    409: "conflict_error",
     413: "request_too_large",
     429: "rate_limit_error",
     504: "timeout_error",
@@ -48,7 +49,7 @@ def fold(events: list[Json], with_reply: bool) -> Folded:
     message: Json = {}
     usage: Json = {}
     blocks: dict[int, Json] = {}
-    pieces: dict[tuple[int, str], list[str]] = {}
+    pieces: dict[int, dict[str, list[str]]] = {}
     first, ended, counted = None, False, False
     for at, event in enumerate(events):
         kind = event.get("type")
@@ -57,12 +58,16 @@ def fold(events: list[Json], with_reply: bool) -> Folded:
                 delta = event["delta"]
                 field = _DELTA_FIELDS.get(delta.get("type"))
                 if field and (piece := delta.get(field)):
-                    pieces.setdefault((event["index"], field), []).append(piece)
+                    pieces.setdefault(event["index"], {}).setdefault(field, []).append(piece)
                     first = at if first is None else first
         elif kind == "content_block_start":
             block = blocks[event["index"]] = event["content_block"]
-            if first is None and (block.get("text") or string(block.get("type")).endswith("tool_use")):
+            if first is None and _opens_with_a_token(block):
                 first = at
+        elif kind == "content_block_stop":
+            if event.get("incomplete"):  # It is left out, and a later block may take its index.
+                pieces.pop(event["index"], None)
+                message["incomplete_content"] = [blocks.pop(event["index"], {})]
         elif kind == "message_start":
             message.update(event["message"])
             usage.update(mapping(message.get("usage")))
@@ -75,15 +80,25 @@ def fold(events: list[Json], with_reply: bool) -> Folded:
             ended = True
         elif kind == "error" or "error" in event:
             message["error"] = event.get("error") or event
-    for (index, field), parts in pieces.items():
-        block, text = blocks.setdefault(index, {}), "".join(parts)
-        if field == "partial_json":
-            block["input"] = arguments_of(text)
-        else:
-            block[field] = string(block.get(field)) + text
+    for index, fields in pieces.items():
+        _complete(blocks.setdefault(index, {}), fields)
     if not counted:  # the first event's output count is a placeholder
         usage.pop("output_tokens", None)
     return Folded(message | {"content": list(blocks.values()), "usage": usage}, ended, first)
+
+
+def _opens_with_a_token(block: Json) -> bool:
+    kind = string(block.get("type"))
+    whole = block.get("content") if kind == "compaction" else block.get("text") or block.get("data")
+    return bool(whole) or kind.endswith("tool_use")
+
+
+def _complete(block: Json, fields: dict[str, list[str]]) -> None:
+    for field, parts in fields.items():
+        if field == "partial_json":
+            block["input"] = arguments_of("".join(parts))
+        else:
+            block[field] = string(block.get(field)) + "".join(parts)
 
 
 def read(message: Json) -> Response:
@@ -114,15 +129,14 @@ def _usage(message: Json, reported: Json) -> Usage | None:
         for block in listed(message.get("content"))
         if block.get("type") == "fallback"
     }
+    fell_back = bool(declined) or any(entry.get("type") == "fallback_message" for entry in iterations)
     passes = []
     for index, entry in enumerate(iterations):
         one = replace(_counts(entry, tier, region), model=string(entry.get("model")))
         if index == len(iterations) - 1:
             free = free_refusal and not _answered(message, one)
         else:
-            was_declined = entry.get("type") in ("message", "fallback_message") and (
-                iterations[index + 1].get("type") == "fallback_message"
-            )
+            was_declined = fell_back and entry.get("type") in ("message", "fallback_message")
             category = declined.get(one.model, next(iter(declined.values()), None))
             free = was_declined and not one.output and category not in _BILLED_REFUSALS
         passes.append(replace(one, billed=not free))
@@ -141,7 +155,7 @@ def _usage(message: Json, reported: Json) -> Usage | None:
 
 
 def _answered(message: Json, usage: Usage) -> bool:
-    content = listed(message.get("content"))
+    content = listed(message.get("content")) + listed(message.get("incomplete_content"))
     return bool(usage.output) and any(block.get("type") != "fallback" for block in content)
 
 
@@ -167,6 +181,8 @@ def reply(message: Json) -> Reply:
         match block.get("type"):
             case "text":
                 text.append(string(block.get("text")))
+            case "compaction" if message.get("stop_reason") == "compaction":
+                text.append(string(block.get("content")))
             case "thinking" | "redacted_thinking":
                 thinking.append(string(block.get("thinking") or block.get("signature") or block.get("data")))
             case "tool_use":
@@ -175,7 +191,14 @@ def reply(message: Json) -> Reply:
     return Reply(string(message.get("id")), "".join(text), tuple(calls), "".join(thinking))
 
 
-def write_message(model: str, reply: Reply, usage: Usage) -> Json:
+def _written(prompt: Prompt, reply: Reply) -> tuple[list[Json], str]:
+    """The content, and why it stops."""
+    if prompt.max_output == 0:
+        return [], "max_tokens"
+    if prompt.compacts:
+        return [
+            {"type": "compaction", "content": reply.text, "signature": signature(reply.text)}
+        ], "compaction"
     content: list[Json] = []
     if reply.thinking:
         content.append(
@@ -192,14 +215,19 @@ def write_message(model: str, reply: Reply, usage: Usage) -> Json:
         }
         for call in reply.calls
     )
+    return content, "tool_use" if reply.calls else "end_turn"
+
+
+def write_message(prompt: Prompt, reply: Reply, usage: Usage) -> Json:
+    content, stop_reason = _written(prompt, reply)
     long = sum(tokens for ttl, tokens in usage.writes.items() if ttl >= HOUR)
     return {
         "id": f"msg_{reply.id}",
         "type": "message",
         "role": "assistant",
-        "model": model,
+        "model": prompt.model,
         "content": content,
-        "stop_reason": "tool_use" if reply.calls else "end_turn",
+        "stop_reason": stop_reason,
         "stop_sequence": None,
         "usage": {
             "input_tokens": usage.plain,
@@ -228,6 +256,8 @@ def write_events(message: Json) -> Iterator[Json]:
                 {"input": {}},
                 [{"type": "input_json_delta", "partial_json": compact(block["input"])}],
             )
+        elif block["type"] == "compaction":  # It comes whole, since no delta carries its signature.
+            empty, deltas = {}, []
         else:
             fields = [field for field in block if field != "type"]
             empty, deltas = dict.fromkeys(fields, ""), [{"type": f"{f}_delta", f: block[f]} for f in fields]

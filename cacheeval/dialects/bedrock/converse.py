@@ -11,9 +11,8 @@ from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Reply, ToolCall
 from cacheeval.core.prompt import Json, Prompt
 from cacheeval.core.usage import HOUR, MINUTE, Usage
-from cacheeval.dialects.anthropic.request import read_settings
+from cacheeval.dialects.anthropic.request import probe_cap, read_settings
 from cacheeval.dialects.base import (
-    PROBE_OUTPUT,
     Dialect,
     Edits,
     Folded,
@@ -49,6 +48,14 @@ from cacheeval.dialects.wire import (
 _MODEL = re.compile(r"/model/(.+)/[a-z-]+/?$")
 _MEDIA = ("image", "document", "video", "audio")
 _SHORT = 5 * MINUTE
+_EXCEPTIONS = {
+    403: "AccessDenied",
+    404: "ResourceNotFound",
+    408: "ModelTimeout",
+    424: "ModelError",
+    429: "Throttling",
+    500: "InternalServer",
+}
 
 
 def model_of(url: str) -> str:
@@ -76,6 +83,7 @@ class Converse(Dialect):
         inferenceConfig=Json,
         additionalModelRequestFields=Json,
         outputConfig=Json,
+        serviceTier=Json,
     )
 
     def prompt(self, url: str, headers: Mapping[str, str], request: Json, held: Held) -> Prompt:
@@ -93,15 +101,21 @@ class Converse(Dialect):
             stated["tool_choice"] = {"type": kind, **options}
         if output_format := dig(request, "outputConfig", "textFormat"):
             stated["output_format"] = output_format
+        if effort := dig(request, "outputConfig", "effort"):
+            stated["output_config"] = mapping(stated.get("output_config")) | {"effort": effort}
+        settings = read_settings(stated | {"citations": out.cites or None}, model)
+        if tier := tier_of(dig(request, "serviceTier", "type")):
+            settings["service_tier"] = compact(tier)
+        limits = mapping(request.get("inferenceConfig"))
         schema = arguments_of(dig(output_format, "structure", "jsonSchema", "schema"))
         return Prompt(
             self.name,
             model,
             tuple(out.blocks),
             tuple(out.tools),
-            read_settings(stated | {"citations": out.cites or None}, model),
+            settings,
             stream=is_streamed(url),
-            max_output=count(dig(request, "inferenceConfig", "maxTokens")),
+            max_output=count(limits.get(_limit_field(limits))),
             thinking=dig(stated, "thinking", "type") not in (None, "disabled"),
             response_schema=schema if schema and isinstance(schema, dict) else None,
         )
@@ -117,10 +131,10 @@ class Converse(Dialect):
             else:
                 lead_description(first, edits.nonce)
                 body.set("toolConfig", config)
-        budget = count(dig(body.get("additionalModelRequestFields"), "thinking", "budget_tokens")) or 0
+        least = probe_cap(dig(body.get("additionalModelRequestFields"), "thinking"))
         limits = mapping(body.get("inferenceConfig"))
-        field = "max_new_tokens" if "max_new_tokens" in limits else "maxTokens"  # Nova's own spelling
-        if (cap := output_cap(count(limits.get(field)), edits, max(PROBE_OUTPUT, budget + 1))) is not None:
+        field = _limit_field(limits)
+        if (cap := output_cap(count(limits.get(field)), edits, least)) is not None:
             body.merge("inferenceConfig", **{field: cap})
         if not edits.probe:
             return url
@@ -139,7 +153,7 @@ class Converse(Dialect):
         for at, event in enumerate(stream.events):
             if piece := event.get("contentBlockDelta"):
                 deltas.setdefault(piece.get("contentBlockIndex", 0), []).append(piece["delta"])
-                if first is None and any(piece["delta"].values()):
+                if first is None and _holds_a_token(piece["delta"]):
                     first = at
             elif piece := event.get("contentBlockStart"):
                 starts[piece.get("contentBlockIndex", 0)] = piece["start"]
@@ -169,16 +183,21 @@ class Converse(Dialect):
         if read is None and (written is not None or reported.get("totalTokens") == plain + (output or 0)):
             read = 0
         tier = tier_of(dig(message, "serviceTier", "type"))
-        usage = Usage(plain + (read or 0) + sum(writes.values()), read, writes, output, tier=tier)
+        chosen = string(dig(message, "trace", "promptRouter", "invokedModelId")).rpartition("/")[2]
+        total = plain + (read or 0) + sum(writes.values())
+        usage = Usage(total, read, writes, output, model=chosen, tier=tier)
         return Response(usage, ttl_assumed=not split)
 
     def reply(self, message: Json) -> Reply:
-        text, thinking, calls = [], [], []
+        text: list[str] = []
+        thinking, calls = [], []
         for part in listed(dig(message, "output", "message", "content")):
-            if call := part.get("toolUse"):
+            if call := _agents_call(part):
                 arguments = arguments_of(call.get("input"))
                 calls.append(ToolCall(string(call.get("toolUseId")), string(call.get("name")), arguments))
-            text.append(string(part.get("text")))
+            text += (
+                string(each.get("text")) for each in (part, *listed(dig(part, "citationsContent", "content")))
+            )
             thinking.append(string(dig(part, "reasoningContent", "reasoningText", "text")))
         return Reply("", "".join(text), tuple(calls), "".join(thinking))
 
@@ -191,9 +210,22 @@ class Converse(Dialect):
         )
 
     def error(self, status: int, message: str) -> Json:
-        kinds = {403: "AccessDenied", 404: "ResourceNotFound", 429: "Throttling", 500: "InternalServer"}
-        kind = kinds.get(status, "ServiceUnavailable" if status >= 500 else "Validation")
+        kind = _EXCEPTIONS.get(status, "ServiceUnavailable" if status >= 500 else "Validation")
         return {"__type": f"{kind}Exception", "message": message}
+
+
+def _limit_field(limits: Json) -> str:
+    return "max_new_tokens" if "max_new_tokens" in limits else "maxTokens"  # Nova's own spelling
+
+
+def _holds_a_token(delta: Json) -> bool:
+    return any(mapping(delta.get("reasoningContent", delta)).values())
+
+
+def _agents_call(part: Json) -> Json:
+    """Empty for a call that the provider runs itself."""
+    call = mapping(part.get("toolUse"))
+    return {} if call.get("type") == "server_tool_use" else call
 
 
 def _tools(out: Blocks, tools: Any, path: str) -> None:
@@ -217,12 +249,14 @@ def _content(out: Blocks, role: str, content: Any, path: str) -> None:
     for index, part in enumerate(listed(content)):
         place = f"{path}[{index}]"
         out.cites |= any(dig(part, kind, "citations", "enabled") for kind in ("document", "searchResult"))
+        if guarded := part.get("guardContent"):  # The model sees only what it wraps.
+            part = guarded.get("text") or guarded
         if "text" in part:
             out.text(role, place, part["text"])
-        elif call := part.get("toolUse"):
+        elif call := _agents_call(part):
             arguments = arguments_text(call.get("input"))
             out.add("tool_call", role, place, arguments, name=call.get("name"), call_id=call.get("toolUseId"))
-        elif result := part.get("toolResult"):
+        elif role != "assistant" and (result := part.get("toolResult")):
             _result(out, result, place)
         elif thought := part.get("reasoningContent"):
             sealed = dig(thought, "reasoningText", "signature") or thought.get("redactedContent")
@@ -235,6 +269,8 @@ def _content(out: Blocks, role: str, content: Any, path: str) -> None:
 
 
 def _media_label(part: Json) -> str | None:
+    if mapping(dig(part, "document", "source")).keys() & {"text", "content"}:
+        return None
     return next((label for label in _MEDIA if label in part), None)
 
 

@@ -61,6 +61,8 @@ class Invoke(Dialect):
         inner = _format_of(request) if "messages" in request else None
         if inner is _CLAUDE:  # here the path asks for a stream, and the body may not
             claude_request.edit(body, held, edits)
+            if claude_request.only_warms(body):
+                return url
         elif inner:
             inner.edit(url, body, held, edits)
         elif edits.nonce and (field := next(filter(body.has, _PLAIN_PROMPTS), None)):
@@ -113,7 +115,7 @@ class Invoke(Dialect):
             }
             events = ({name: payload} for name, payload in converse.write_events(message))
         else:
-            message = claude_response.write_message(prompt.model, reply, usage)
+            message = claude_response.write_message(prompt, reply, usage)
             events = claude_response.write_events(message)
         if not prompt.stream:
             return JSON, encode(message)
