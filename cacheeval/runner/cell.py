@@ -13,7 +13,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Task
 from cacheeval.runner import environment
 from cacheeval.runner.command import fill, mentions, split
-from cacheeval.runner.process import INTERPRETER, Exit, Launch, Serve, run_process
+from cacheeval.runner.process import Exit, Launch, Serve, run_process
 from cacheeval.runner.program import Program, find_program
 from cacheeval.runner.protect import restore_protected
 from cacheeval.runner.sandbox import INSIDE, PORT, Mount, confinement_works, sandbox_command
@@ -174,4 +174,4 @@ class Cell:
         own = [Mount("--bind", str(self._folder / name), INSIDE / name) for name in (*_FOLDERS, "inbox")]
         own += [Mount("--bind", str(bytecode), INSIDE / "bytecode")] if bytecode else []
         empty, network = self._folder / "empty", self._suite.sandbox.network
-        return sandbox_command([*program.mounts, *own], interpreter=INTERPRETER, empty=empty, network=network)
+        return sandbox_command([*program.mounts, *own], empty=empty, network=network)

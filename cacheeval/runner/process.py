@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,9 +20,14 @@ from cacheeval.runner.pipes import Input, Output
 
 Serve = Callable[[socket.socket], AbstractAsyncContextManager[object]]
 
-SUPERVISOR = Path(__file__).resolve().with_name("supervisor.py")
 INTERPRETER = os.path.realpath(sys.executable)
-ON_HOST = (INTERPRETER, "-I", "-S", str(SUPERVISOR))
+_BOOT = (
+    "import marshal, sys; control = int(sys.argv[1]); "
+    "code, *order = marshal.load(open(control, 'rb', closefd=False)); "
+    "exec(marshal.loads(code)); main(control, *order); posix._exit(0)"
+)
+SUPERVISOR = (INTERPRETER, "-I", "-S", "-c", _BOOT)
+"""Takes the number of a socket, and from that its `order`."""
 _GRACE_S = 5
 
 
@@ -42,15 +48,20 @@ class Launch(Struct, frozen=True):
     cwd: Path
     stdin: bytes | None = None
     sandbox: Sequence[str] = ()
-    """The command that starts the supervisor in a sandbox. Empty: it starts on the host."""
+    """What goes before a command to run it in a sandbox. Empty: it runs on the host."""
     port: int = 0
     """The port to listen on inside the sandbox's own network, for `serve`."""
 
 
 def order(argv: Sequence[str], env: Mapping[str, str], port: int = 0) -> bytes:
     """What the supervisor is to run. Sent this way, the environment shows in no list of processes."""
-    message = marshal.dumps((list(argv), dict(env), port))
-    return len(message).to_bytes(8, "big") + message
+    return marshal.dumps((_supervisor_code(), list(argv), dict(env), port))
+
+
+@cache
+def _supervisor_code() -> bytes:
+    source = Path(__file__).with_name("supervisor.py")
+    return marshal.dumps(compile(source.read_bytes(), source.name, "exec"))
 
 
 class _Supervised:
@@ -66,7 +77,7 @@ class _Supervised:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [*(launch.sandbox or ON_HOST), str(theirs.fileno())],
+                [*launch.sandbox, *SUPERVISOR, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL if launch.stdin is None else subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

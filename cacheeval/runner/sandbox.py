@@ -14,7 +14,6 @@ from typing import Literal
 from msgspec import Struct
 
 from cacheeval.runner.installs import Installs
-from cacheeval.runner.process import SUPERVISOR
 
 INSIDE = Path("/cacheeval")
 """Where a trial's own folders appear."""
@@ -93,8 +92,8 @@ def host_view(
     return mounts + [Mount("--symlink", t, link) for link, t in links if link.parts[1] not in ("proc", "dev")]
 
 
-def sandbox_command(mounts: Iterable[Mount], *, interpreter: str, empty: Path, network: bool) -> list[str]:
-    """Starts the supervisor in the trial's workspace. `empty` is a file that stands in for hidden ones."""
+def sandbox_command(mounts: Iterable[Mount], *, empty: Path, network: bool) -> list[str]:
+    """Runs what follows it in the trial's workspace. `empty` is a file that stands in for hidden ones."""
     command = [_bubblewrap() or "bwrap", *_FLAGS, *(["--share-net"] if network else [])]
     command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
     # To the kernel root is still root in here, and could change its settings.
@@ -108,10 +107,8 @@ def sandbox_command(mounts: Iterable[Mount], *, interpreter: str, empty: Path, n
             command += ["--ro-bind", str(empty), str(mount.place)]
         else:
             command += [mount.kind, mount.source, str(mount.place)]
-    script = str(INSIDE / SUPERVISOR.name)
-    command += ["--ro-bind", str(SUPERVISOR), script]
     command += [word for place in sealed for word in ("--remount-ro", place)]
-    return [*command, "--chdir", str(INSIDE / "workspace"), interpreter, "-I", "-S", script]
+    return [*command, "--chdir", str(INSIDE / "workspace")]
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:

@@ -11,7 +11,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.runner.command import fill
 from cacheeval.runner.environment import without_provider_keys
 from cacheeval.runner.git import outside_hooks
-from cacheeval.runner.process import ON_HOST, order
+from cacheeval.runner.process import SUPERVISOR, order
 from cacheeval.suite.model import Version
 
 _SHOWN_LINES = 20
@@ -26,7 +26,7 @@ def run_setup(version: Version, root: Path, log: Path, key_env: str | None) -> N
     control, theirs = socket.socketpair()
     with theirs, log.open("wb") as output:
         supervisor = subprocess.Popen(
-            [*ON_HOST, str(theirs.fileno())],
+            [*SUPERVISOR, str(theirs.fileno())],
             cwd=root,
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -1,9 +1,9 @@
 """Runs one program for cacheeval and outlives it just long enough to end everything that it started.
 
-This file is a script for `python -I -S`, in the sandbox as its first process or else on the host. It
-starts for every trial, so it imports only modules that load at once. Its one argument is a socket:
+It runs under `python -I -S`, in the sandbox as its first process or else on the host. It starts for every
+trial, so it comes compiled and imports only modules that load at once, which `os` is not. Over a socket:
 
-    in   a length, then marshalled (argv, env, port)
+    in   marshalled: this module's code, then the arguments of `main`
     out  "listening" with the gateway's socket attached, if a port was given
     out  "started PID", then "ended STATUS CPU_SECONDS"; or "failed ERRNO"
 
@@ -12,19 +12,11 @@ The end of that socket's input means stop. So the program also ends when cacheev
 
 import _signal  # type: ignore[import-not-found]
 import _socket
-import marshal
-import os
+import posix
 import select
 import sys
 
 _PR_SET_CHILD_SUBREAPER = 36
-
-
-def _receive(control: _socket.socket, size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        data += control.recv(size - len(data)) or sys.exit(1)
-    return data
 
 
 def _hand_out_listener(control: _socket.socket, port: int) -> None:
@@ -38,17 +30,19 @@ def _hand_out_listener(control: _socket.socket, port: int) -> None:
 
 
 def _start(argv: list[str], env: dict[str, str]) -> int:
-    os.environ["PATH"] = env.get("PATH", os.defpath)
+    posix.putenv("PATH", env.get("PATH", "/bin:/usr/bin"))
     ignored_by_python = (_signal.SIGPIPE, _signal.SIGXFSZ)
-    return os.posix_spawnp(argv[0], argv, env, setsid=True, setsigdef=ignored_by_python)
+    return posix.posix_spawnp(argv[0], argv, env, setsid=True, setsigdef=ignored_by_python)
 
 
 def _parents() -> dict[int, int]:
     if sys.platform != "linux":
-        with os.popen("/bin/ps -A -o pid= -o ppid=") as table:
+        from os import popen
+
+        with popen("/bin/ps -A -o pid= -o ppid=") as table:
             return {int(pid): int(parent) for pid, parent in map(str.split, table)}
     parents = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+    for name in filter(str.isdigit, posix.listdir("/proc")):
         try:
             with open(f"/proc/{name}/stat", "rb") as stat:  # noqa: PTH123
                 parents[int(name)] = int(stat.read().rpartition(b")")[2].split()[1])
@@ -61,7 +55,7 @@ def _descendants() -> list[int]:
     children: dict[int, list[int]] = {}
     for pid, parent in _parents().items():
         children.setdefault(parent, []).append(pid)
-    found = children.pop(os.getpid(), [])
+    found = children.pop(posix.getpid(), [])
     for pid in found:
         found += children.pop(pid, ())
     return found
@@ -70,7 +64,7 @@ def _descendants() -> list[int]:
 def _kill(targets: list[int]) -> None:
     for target in targets:
         try:
-            os.kill(target, _signal.SIGKILL)
+            posix.kill(target, _signal.SIGKILL)
         except OSError:
             continue
 
@@ -80,21 +74,21 @@ def _supervise(child: int, control: _socket.socket, wakeup: int) -> tuple[int, f
     status, cpu, ending = 0, 0.0, False
     while True:
         try:
-            pid, result, usage = os.wait3(os.WNOHANG)
+            pid, result, usage = posix.wait3(posix.WNOHANG)
         except ChildProcessError:
             _kill([-child])  # Where orphans are not adopted, its process group is all we can find.
             return status, cpu
         if pid:
             cpu += usage.ru_utime + usage.ru_stime
             if pid == child:
-                status, ending = os.waitstatus_to_exitcode(result), True
+                status, ending = posix.waitstatus_to_exitcode(result), True
             continue
         if ending:
-            _kill([-1] if os.getpid() == 1 else [*_descendants(), -child])
+            _kill([-1] if posix.getpid() == 1 else [*_descendants(), -child])
         watched = [wakeup] if ending else [wakeup, control.fileno()]
         ready = select.select(watched, [], [], 0.05 if ending else None)[0]
         if wakeup in ready:
-            os.read(wakeup, 4096)
+            posix.read(wakeup, 4096)
         ending = ending or control.fileno() in ready
 
 
@@ -105,20 +99,18 @@ def _tell(control: _socket.socket, line: str) -> None:
         return  # cacheeval is gone, and the cleaning up is still ours.
 
 
-def main() -> None:
-    inherited = int(sys.argv[1])
-    control = _socket.socket(fileno=os.dup(inherited))  # A low number, and closed in the program.
-    os.close(inherited)
-    argv, env, port = marshal.loads(_receive(control, int.from_bytes(_receive(control, 8), "big")))
+def main(inherited: int, argv: list[str], env: dict[str, str], port: int) -> None:
+    control = _socket.socket(fileno=posix.dup(inherited))  # A low number, and closed in the program.
+    posix.close(inherited)
     if port:
         _hand_out_listener(control, port)
-    if sys.platform == "linux" and os.getpid() != 1:
+    if sys.platform == "linux" and posix.getpid() != 1:
         import ctypes
 
         # Orphans then come to this process, whatever session they have moved to.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    wakeup, alarm = os.pipe()
-    os.set_blocking(alarm, False)
+    wakeup, alarm = posix.pipe()
+    posix.set_blocking(alarm, False)
     _signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
     for number in (_signal.SIGCHLD, _signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP):
         _signal.signal(number, lambda *_: None)
@@ -129,8 +121,3 @@ def main() -> None:
     _tell(control, f"started {child}")
     status, cpu = _supervise(child, control, wakeup)
     return _tell(control, f"ended {status} {cpu}")
-
-
-if __name__ == "__main__":
-    main()
-    os._exit(0)
