@@ -1,5 +1,6 @@
 """`cacheeval run`, `resume` and `report`."""
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -125,6 +126,7 @@ def play_out(judge: "Judge", jobs: int | None, cluster: str | None = None) -> "E
     from cacheeval.runner.execute import execute
 
     evidence = judge.evidence
+    gc.freeze()  # A search of all that was imported would hold up a call's timestamps.
     try:
         with watching(sum(trial.role != "priming" for trial in evidence.trials.values())) as watcher:
             return execute(judge, watcher, jobs, cluster)

@@ -23,7 +23,7 @@ BETWEEN_TRIALS_S = 61.0
 """Short of any cache's lifetime, and long enough to move a clock that shows only minutes."""
 
 _NINE_IN_THE_MORNING = 9 * 3600
-_DIGITS = re.compile(r"\d+")
+_DIGITS = re.compile(r"(\d\d*)")  # A pattern that opens with one character is sought much faster.
 _CLOCK = re.compile(
     r"(?<![\d:])(?:(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?|(?P<epoch>[12]\d{9})(?:\d{3})?)"
     r"(?!\d)"
@@ -71,12 +71,10 @@ def _changed_numbers(before: Sequence[Block], after: Sequence[Block]) -> Iterato
         was = earlier.get(block.path)
         if was is None or was.digest == block.digest:
             continue
-        between = _DIGITS.split(block.text)
-        if between != _DIGITS.split(was.text):
+        old_pieces, new_pieces = _DIGITS.split(was.text), _DIGITS.split(block.text)
+        if (between := new_pieces[::2]) != old_pieces[::2]:
             continue
-        for n, (old, new) in enumerate(
-            zip(_DIGITS.findall(was.text), _DIGITS.findall(block.text), strict=True)
-        ):
+        for n, (old, new) in enumerate(zip(old_pieces[1::2], new_pieces[1::2], strict=True)):
             if old != new:
                 lead = "0".join(between[max(0, n - _NEARBY) : n + 1])[-_NEARBY:]
                 lead_pattern = r"\d+".join(map(re.escape, lead.split("0")))

@@ -65,8 +65,8 @@ class _Expanded(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        # So few bytes cannot expand past 128 MB.
-        while not self._ready and not self._decoder.eof and (packed := self._file.read(4096)):
+        # So few bytes cannot expand past 8 MB, and mostly to so little that it stays in the CPU's cache.
+        while not self._ready and not self._decoder.eof and (packed := self._file.read(256)):
             self._ready = memoryview(self._decoder.decompress(packed))
         size = min(len(buffer), len(self._ready))
         buffer[:size], self._ready = self._ready[:size], self._ready[size:]
