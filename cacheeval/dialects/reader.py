@@ -94,7 +94,8 @@ class CallReader:
 
     def __init__(self) -> None:
         self.held = Held()
-        self._pending: dict[str, None] = {}
+        self._pending: dict[str, str] = {}
+        """By id, with the completion window, which sets the price and which only the request names."""
 
     def read(self, exchange: Exchange) -> Call | None:
         """None for an exchange that is no model call. UnreadableError says why one cannot be understood."""
@@ -143,7 +144,8 @@ class CallReader:
         if response.replayed:
             return None
         if response.pending and response.reply and response.usage is None:
-            self._pending[response.reply.id] = None
+            window = prompt.settings.get("background_options.completion_window", "") if prompt else ""
+            self._pending[response.reply.id] = window.strip('"').replace("soonest", "")
             if len(self._pending) > _MAX_PENDING:
                 del self._pending[next(iter(self._pending))]
         if prompt and response.usage and response.usage.writes and response.ttl_assumed:
@@ -158,7 +160,9 @@ class CallReader:
         response = read_response(endpoint, exchange)
         if response.usage is None or response.pending:
             return None
-        del self._pending[name]
+        window = self._pending.pop(name)
+        response.usage = replace(response.usage, tier=response.usage.tier or window)
+        endpoint.dialect.remember(exchange.url, b"{}", exchange.response_body, self.held)
         return replace(
             _call(endpoint, exchange, None, response), first_event_s=None, ttft_s=None, duration_s=None
         )

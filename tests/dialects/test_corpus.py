@@ -144,6 +144,8 @@ def test_token_estimates_are_close_to_reported_counts(calls):
             continue
         kinds = Counter(block.kind for block in prompt.blocks)
         server_tools = kinds["tool"] != sum(not tool.deferred for tool in prompt.tools)
+        offered = {tool.name for tool in prompt.tools}
+        server_tools |= any(b.kind == "tool" and b.name not in offered for b in prompt.blocks)
         server_tools |= any(block.name.startswith("tool_search_tool_") for block in prompt.blocks)
         if not (server_tools or kinds["media"] or kinds["other"] or "mcp_servers" in prompt.settings):
             error = abs(prompt.tokens - usage.total) / usage.total

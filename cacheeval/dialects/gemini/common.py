@@ -1,10 +1,11 @@
 """What generateContent and Interactions share."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from cacheeval.core.prompt import Json
-from cacheeval.dialects.base import HIDDEN_REASONING_OUTPUT, PROBE_OUTPUT
+from cacheeval.dialects.base import HIDDEN_REASONING_OUTPUT, PROBE_OUTPUT, tier_of
 from cacheeval.dialects.wire import compact, mapping
 
 _STATUSES = {
@@ -16,6 +17,7 @@ _STATUSES = {
     504: "DEADLINE_EXCEEDED",
 }
 _UNDERSCORE = re.compile("_([a-z])")
+_KEYWORDS = {"any_of": "anyOf", "min_items": "minItems"}
 
 
 def camel(value: Any) -> Json:
@@ -28,15 +30,29 @@ def camel(value: Any) -> Json:
 
 
 def json_schema(schema: Any) -> Any:
-    """Gemini's own schema dialect spells types in capitals."""
+    """Gemini's own schema dialect spells types in capitals, and its Python client keywords in snake case."""
     if isinstance(schema, list):
         return [json_schema(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
     return {
-        key: value.lower() if key == "type" and isinstance(value, str) else json_schema(value)
+        # A property can have a keyword's name, but then its value is a schema.
+        (key if isinstance(value, dict) else _KEYWORDS.get(key, key)): (
+            value.lower() if key == "type" and isinstance(value, str) else json_schema(value)
+        )
         for key, value in schema.items()
     }
+
+
+def reply_schema(schema: Any, mime_type: Any) -> Json | None:
+    """What a reply must fit. JSON without a schema takes any object."""
+    return mapping(json_schema(schema)) or ({"type": "object"} if mime_type == "application/json" else None)
+
+
+def tier_setting(stated: Any, headers: Mapping[str, str]) -> dict[str, str]:
+    """The price tier that a request asks for, as the spending cap looks for it. Vertex takes a header."""
+    tier = tier_of(stated or headers.get("x-vertex-ai-llm-shared-request-type"))
+    return {"service_tier": compact(tier)} if tier else {}
 
 
 def result_text(result: Any) -> str:

@@ -72,7 +72,8 @@ class GenerateContent(Dialect):
         ttl=str,
         **dict.fromkeys(("systemInstruction", "system_instruction"), Raw),
         **dict.fromkeys(("generationConfig", "generation_config", "toolConfig", "tool_config"), Json),
-        **dict.fromkeys(("cachedContent", "cached_content"), str),
+        **dict.fromkeys(("cachedContent", "cached_content", "serviceTier", "service_tier"), str),
+        **dict.fromkeys(("continuationToken", "continuation_token"), str),
         cacheControl=Json,
         generateContentRequest=Raw,
     )
@@ -104,17 +105,17 @@ class GenerateContent(Dialect):
             model,
             tuple(out.blocks),
             tuple(out.tools),
-            settings_of(stated, _SETTINGS, {}),
+            settings_of(stated, _SETTINGS, {}) | common.tier_setting(request.get("serviceTier"), headers),
             cache_key=affinity_key(headers),
             cache_object=name,
             object_blocks=object_blocks,
-            partial=cached.partial,
+            partial=cached.partial or "continuationToken" in request,  # which stands for the output so far
             stream="streamGenerateContent" in url,
             max_output=count(config.get("maxOutputTokens")),
             choices=max(1, count(config.get("candidateCount")) or 1),
             thinking=bool(thinking.get("includeThoughts")),
             tools_allowed=string(calling.get("mode")).upper() != "NONE",
-            response_schema=mapping(common.json_schema(schema)) or None,
+            response_schema=common.reply_schema(schema, config.get("responseMimeType")),
             host="vertex" if "/publishers/google/" in url else "",
         )
 
@@ -157,7 +158,9 @@ class GenerateContent(Dialect):
         for at, event in enumerate(stream.events):
             message.update(event)
             usage.update(event.get("usageMetadata") or ())  # running totals
-            for candidate in (event.get("candidates") or ())[:1]:
+            for candidate in event.get("candidates") or ():
+                if candidate.get("index"):
+                    continue
                 ended = ended or bool(candidate.get("finishReason"))
                 if (with_reply or first is None) and (new := dig(candidate, "content", "parts")):
                     parts += new
@@ -166,7 +169,7 @@ class GenerateContent(Dialect):
                     ):
                         first = at
         ended = ended or bool(dig(message, "promptFeedback", "blockReason"))
-        whole = {"candidates": [{"content": {"parts": parts}}], "usageMetadata": usage}
+        whole = {"candidates": [{"content": {"parts": parts}}], "usageMetadata": usage, "cut": not ended}
         return Folded(message | whole, ended, first)
 
     def response(self, message: Json) -> Response:
@@ -178,10 +181,11 @@ class GenerateContent(Dialect):
         def tokens(name: str) -> int:  # counters at zero are left out
             return count(reported.get(f"{name}TokenCount")) or 0
 
+        output = tokens("candidates") + tokens("thoughts")
         response.usage = Usage(
             total=tokens("prompt") + tokens("toolUsePrompt"),
             read=tokens("cachedContent"),
-            output=tokens("candidates") + tokens("thoughts"),
+            output=None if message.get("cut") and not output else output,
             reasoning=tokens("thoughts"),
             tier=tier_of(reported.get("serviceTier") or reported.get("trafficType")),
         )
@@ -286,13 +290,17 @@ def _parts(out: Blocks, role: str, content: Json, path: str) -> None:
             out.thinking(place, part["text"])
         elif "text" in part:
             out.text(role, place, part["text"])
-        elif rest := without(part, "thought", "thoughtSignature"):
+        elif rest := without(part, "thought", "thoughtSignature", "partMetadata"):
             out.other(role, place, rest)
 
 
 def _media(part: Json) -> tuple[str, Json] | None:
     source = camel(part.get("inlineData") or part.get("fileData"))
-    return (common.media_label(string(source.get("mimeType"))), source) if source else None
+    if not source:
+        return None
+    # Its other fields, such as a clip or a resolution, decide what the model is shown.
+    options = without(part, "inlineData", "fileData", "thought", "thoughtSignature", "partMetadata")
+    return common.media_label(string(source.get("mimeType"))), source | options
 
 
 def _lead(body: Body, nonce: str) -> None:

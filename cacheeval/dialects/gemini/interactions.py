@@ -24,6 +24,7 @@ from cacheeval.dialects.base import (
 from cacheeval.dialects.blocks import Blocks
 from cacheeval.dialects.gemini import common, timeline
 from cacheeval.dialects.held import Held
+from cacheeval.dialects.openai.tools import to_load, within_reach
 from cacheeval.dialects.streams import DONE, JSON, SSE, Stream, write_sse
 from cacheeval.dialects.tokens import sizes_for
 from cacheeval.dialects.wire import (
@@ -48,6 +49,7 @@ _SETTINGS = (
     "response_format",
     "cache_control",
 )
+_NO_INPUT = Raw(b"[]")
 _TIME = "2026-01-01T00:00:00Z"
 
 
@@ -63,51 +65,67 @@ class Interactions(Dialect):
         previous_interaction_id=str,
         generation_config=Json,
         response_format=Any,
+        response_mime_type=str,
         cache_control=Any,
+        cached_content=str,
+        continuation_token=str,
+        service_tier=str,
         stream=bool,
         store=bool,
     )
 
     def prompt(self, url: str, headers: Mapping[str, str], request: Json, held: Held) -> Prompt:
-        if "input" not in request:
+        previous = request.get("previous_interaction_id")
+        if "input" not in request and not previous:
             raise UnreadableError("the request has no `input`")
         model = (request.get("model") or request.get("agent") or "").removeprefix("models/")
-        history = held.get(request.get("previous_interaction_id"))
+        history, own = held.get(previous), request.get("input", _NO_INPUT)
         out = Blocks(sizes_for(model))
         out.read(timeline.read_tools, request.get("tools"), "tools")
         out.read(timeline.read_system, request.get("system_instruction"), "system_instruction")
         out.section = "messages" if history.partial else out.section
         out.read_each(timeline.read_step, history.items, "held.input")
-        if timeline.is_list(request["input"]):
-            out.read_each(timeline.read_step, timeline.split(request["input"]), "input")
+        if timeline.is_list(own):
+            out.read_each(timeline.read_step, timeline.split(own), "input")
         else:
-            out.read(timeline.read_step, request["input"], "input")
+            out.read(timeline.read_step, own, "input")
         config = mapping(request.get("generation_config"))
-        formats = listed(request.get("response_format"))
-        return Prompt(
+        choice, caching = config.get("tool_choice"), request.get("cache_control")
+        stated = request | {"cache_control": dig(caching, "mode") or caching}
+        schemas = (
+            common.reply_schema(
+                each.get("schema"), each.get("mime_type") or request.get("response_mime_type")
+            )
+            for each in listed(request.get("response_format")) or [{}]
+        )
+        # Without a stored interaction, only the token holds the output so far.
+        unseen = request.get("cached_content") or (request.get("continuation_token") and not previous)
+        prompt = Prompt(
             self.name,
             model,
             tuple(out.blocks),
             tuple(out.tools),
-            settings_of(request, _SETTINGS, {"generation_config.tool_choice": "auto"}),
+            settings_of(stated, _SETTINGS, {"generation_config.tool_choice": "auto"})
+            | common.tier_setting(request.get("service_tier"), headers),
             cache_key=affinity_key(headers),
-            partial=history.partial,
+            partial=history.partial or bool(unseen),
             stream=bool(request.get("stream")),
             max_output=count(config.get("max_output_tokens")),
             thinking=config.get("thinking_summaries") == "auto",
-            tools_allowed=config.get("tool_choice") != "none",
-            response_schema=next((mapping(f["schema"]) for f in formats if f.get("schema")), None),
+            tools_allowed="none" not in (choice, dig(choice, "allowed_tools", "mode")),
+            response_schema=next(filter(None, schemas), None),
         )
+        return within_reach(prompt)
 
     def is_stored(self, url: str, request: Json) -> bool:
         return request.get("store") is not False
 
     def store(self, url: str, request: Json, message: Json, held: Held) -> None:
         if name := string(message.get("id")):
-            history = held.get(request.get("previous_interaction_id"))
-            held.put(
-                name, history.then(timeline.split(request["input"]), map(encode, timeline.produced(message)))
-            )
+            # A retrieval has no request. It finishes the history that began in the background.
+            history = held.get(request.get("previous_interaction_id") if request else name)
+            own = timeline.split(request.get("input", _NO_INPUT))
+            held.put(name, history.then(own, map(encode, timeline.produced(message))))
 
     def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
         if edits.nonce:
@@ -123,7 +141,8 @@ class Interactions(Dialect):
                 lead_content(body.get("system_instruction"), edits.nonce, {"type": "text"}),
             )
         own = count(dig(body.get("generation_config"), "max_output_tokens"))
-        if (cap := output_cap(own, edits, common.probe_cap(None))) is not None:
+        # One of Google's own agents takes no generation config.
+        if (cap := output_cap(own, edits, common.probe_cap(None))) is not None and not body.has("agent"):
             body.merge("generation_config", max_output_tokens=cap)
         if edits.probe:
             history = held.get(string(body.get("previous_interaction_id")))
@@ -149,7 +168,7 @@ class Interactions(Dialect):
                     deltas.setdefault(event["index"], []).append(event["delta"])
                 case "step.start":
                     step = steps[event["index"]] = event["step"]
-                    if first is None and (step.get("content") or step.get("name")):
+                    if first is None and any(map(step.get, ("content", "summary", "name"))):
                         first = at
                 case "interaction.created":
                     message.update(without(event["interaction"], "usage"))
@@ -207,6 +226,8 @@ class Interactions(Dialect):
             steps.append({"type": "thought", "summary": summary, "signature": GEMINI_PLACEHOLDER})
         if reply.text or not reply.calls:
             steps.append({"type": "model_output", "content": [{"type": "text", "text": reply.text}]})
+        if found := to_load(prompt, reply):
+            steps += timeline.write_search(f"search_{reply.id}", found)
         steps += (
             {
                 "type": "function_call",

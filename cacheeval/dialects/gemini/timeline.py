@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from cacheeval.core.prompt import Json
+from cacheeval.core.prompt import Json, Tool
 from cacheeval.dialects.base import (
     GEMINI_PLACEHOLDER,
 )
@@ -47,13 +47,15 @@ def text_of(content: Any) -> str:
     )
 
 
-def read_tools(out: Blocks, tools: Any, path: str) -> None:
+def read_tools(out: Blocks, tools: Any, path: str, *, loaded: bool = False) -> None:
     for index, tool in enumerate(listed(tools)):
-        deferred = bool(tool.get("defer_loading"))
+        deferred = bool(tool.get("defer_loading")) and not loaded
         out.define(f"{path}[{index}]", without(tool, "headers"), deferred=deferred)
-        if tool.get("type") == "function":
+        if deferred and (summary := tool.get("short_description")):  # all that the model sees of it
+            out.define(f"{path}[{index}]", {"type": "deferred", "tool": tool.get("name"), "summary": summary})
+        if tool.get("type") == "function" or tool.get("execution") == "client":
             schema = tool.get("parameters") or {"type": "object", "properties": {}}
-            out.offer(tool, common.json_schema(schema), deferred=deferred)
+            out.offer({"name": tool["type"]} | tool, common.json_schema(schema), deferred=deferred)
 
 
 def read_system(out: Blocks, system: Any, path: str) -> None:
@@ -82,6 +84,9 @@ def read_step(out: Blocks, step: Any, path: str) -> None:
             out.add("tool_call", "assistant", path, arguments, name=step.get("name"), call_id=step.get("id"))
         case "function_result":
             _result(out, step, path)
+        case "tool_search_result":
+            out.other("assistant", path, without(step, "signature", "result"))
+            read_tools(out, step.get("result"), f"{path}.result", loaded=True)
         case _:
             out.other("assistant", path, without(step, "signature"))
 
@@ -132,6 +137,19 @@ def fill(step: Json, deltas: list[Json]) -> Json:
     return step
 
 
+def write_search(call_id: str, found: list[Tool]) -> list[Json]:
+    """The steps in which the server's own search loads these tools."""
+    names, signed = {"function_names": [tool.name for tool in found]}, {"signature": GEMINI_PLACEHOLDER}
+    definitions = [
+        {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema}
+        for tool in found
+    ]
+    return [
+        {"type": "tool_search_call", "id": call_id, "arguments": names, **signed},
+        {"type": "tool_search_result", "call_id": call_id, "result": definitions, **signed},
+    ]
+
+
 def write_events(index: int, step: Json) -> Iterator[Json]:
     opening: Json = {"type": step["type"]}
     if step["type"] == "thought":
@@ -141,9 +159,11 @@ def write_events(index: int, step: Json) -> Iterator[Json]:
         ]
     elif step["type"] == "model_output":
         deltas = step["content"]
-    else:
+    elif step["type"] == "function_call":
         opening = step | {"arguments": {}}
         deltas = [{"type": "arguments_delta", "arguments": compact(step["arguments"])}]
+    else:
+        opening, deltas = step, []
     yield {"event_type": "step.start", "index": index, "step": opening}
     for delta in deltas:
         yield {"event_type": "step.delta", "index": index, "delta": delta}
@@ -166,6 +186,6 @@ def for_provider(stated: list[Any]) -> list[Json]:
             steps.append(step)
         if kind == "function_call" and steps[turn_start].get("type") != "thought":
             steps.insert(turn_start, {"type": "thought", "signature": GEMINI_PLACEHOLDER})
-        if kind not in ("thought", "model_output", "function_call"):
+        if kind not in ("thought", "model_output", "function_call", "tool_search_call", "tool_search_result"):
             turn_start = len(steps)
     return steps

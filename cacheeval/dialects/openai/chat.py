@@ -43,6 +43,7 @@ from cacheeval.dialects.wire import (
 
 _SETTINGS = ("reasoning_effort", "response_format", "verbosity", "thinking", "chat_template_kwargs")
 _TEXT_DELTAS = ("content", "refusal", "reasoning_content", "reasoning")
+_TOKEN_DELTAS = (*_TEXT_DELTAS, "tool_calls", "function_call", "audio")
 _DEPLOYMENT = re.compile(r"/deployments/([^/?]+)")
 _TOOLS_FIRST = re.compile(r"gpt-(?!oss)|claude|(^|/)o\d")
 
@@ -55,6 +56,7 @@ class Chat(Dialect):
         **dict.fromkeys(_SETTINGS, Any),
         tools=Raw,
         functions=Raw,
+        function_call=Any,
         messages=list[Raw],
         max_tokens=int,
         max_completion_tokens=int,
@@ -82,7 +84,7 @@ class Chat(Dialect):
                 and dig(reasoning, "effort") != "none"
                 and dig(reasoning, "enabled") is not False
             ),
-            response_schema=mapping(dig(request, "response_format", "json_schema", "schema")) or None,
+            response_schema=common.schema_of(request.get("response_format")),
         )
 
     def edit(self, url: str, body: Body, held: Held, edits: Edits) -> str:
@@ -122,7 +124,7 @@ class Chat(Dialect):
                     if reason == "error":
                         whole.setdefault("error", choice.get("error") or {"type": "provider_error"})
                 if (with_reply or first is None) and (delta := choice.get("delta")):
-                    if first is None and any(map(delta.get, (*_TEXT_DELTAS, "tool_calls", "function_call"))):
+                    if first is None and any(map(delta.get, _TOKEN_DELTAS)):
                         first = at
                     if not choice.get("index"):
                         deltas.append(delta)
@@ -139,7 +141,7 @@ class Chat(Dialect):
         choices = listed(message.get("choices"))
         answer = mapping(choices[0].get("message")) if choices else {}
         calls = []
-        for call in listed(answer.get("tool_calls")):
+        for call in _calls_in(answer):
             name, arguments = _called(call)
             arguments = string(arguments) if call.get("custom") else arguments_of(arguments)
             calls.append(ToolCall(string(call.get("id")), string(name), arguments))
@@ -154,11 +156,15 @@ class Chat(Dialect):
         }
         if reply.thinking:
             answer["reasoning_content"] = reply.thinking
+        finish = "stop"
         if reply.calls:
-            answer["tool_calls"] = [_write_call(call, prompt) for call in reply.calls]
+            calls = [_write_call(call, prompt) for call in reply.calls]
+            # The older `functions` are answered in a field of their own, one call at a time.
+            older = any(block.path == "functions[0]" for block in prompt.blocks[:1])
+            finish = "function_call" if older else "tool_calls"
+            answer[finish] = calls[0]["function"] if older else calls
         head = {"id": f"chatcmpl-{reply.id}", "created": common.CREATED, "model": prompt.model}
         counts = common.write_usage(usage, "prompt_tokens", "completion_tokens")
-        finish = "tool_calls" if reply.calls else "stop"
         if not prompt.stream:
             choice = {"index": 0, "message": answer, "logprobs": None, "finish_reason": finish}
             return JSON, encode(head | {"object": "chat.completion", "choices": [choice], "usage": counts})
@@ -253,6 +259,12 @@ def _reasoning(message: Json) -> str:
     )
 
 
+def _calls_in(answer: Json) -> list[Json]:
+    # Snowflake sends a blank `function_call` with every reply.
+    older = answer.get("function_call")
+    return listed(answer.get("tool_calls") or (older if older and any(older.values()) else None))
+
+
 def _called(call: Json) -> tuple[Any, Any]:
     inner = _definition(call)
     return inner.get("name"), inner.get("arguments", inner.get("input"))
@@ -265,7 +277,7 @@ def _join_deltas(deltas: list[Json]) -> Json:
         for field, value in delta.items():
             if value and field in _TEXT_DELTAS:
                 texts.setdefault(field, []).append(value if type(value) is str else common.text_of(value))
-        for piece in delta.get("tool_calls") or ():
+        for piece in _calls_in(delta):
             call = calls.setdefault(piece.get("index", piece.get("id")), {"pieces": []})
             name, arguments = _called(piece)
             call["id"], call["name"] = call.get("id") or piece.get("id"), call.get("name") or name
@@ -292,7 +304,7 @@ def _write_call(call: ToolCall, prompt: Prompt) -> Json:
 
 def _split_deltas(answer: Json) -> Iterator[Json]:
     yield {"role": "assistant", "content": None if answer["content"] is None else "", "refusal": None}
-    for field in ("reasoning_content", "content"):
+    for field in ("reasoning_content", "content", "function_call"):
         if answer.get(field):
             yield {field: answer[field]}
     for index, call in enumerate(answer.get("tool_calls", ())):

@@ -79,7 +79,7 @@ def finish_prompt(
         explicit_only=options.get("mode") == "explicit",
         cache_key=request.get("prompt_cache_key") or request.get("session_id") or affinity_key(headers),
         stream=bool(request.get("stream")),
-        tools_allowed=request.get("tool_choice") != "none",
+        tools_allowed="none" not in (request.get("tool_choice"), request.get("function_call")),
         openai_markers=out.openai_markers,
     )
 
@@ -142,6 +142,13 @@ def offer_function(
 ) -> None:
     schema = None if free_text else function.get("parameters") or {"type": "object", "properties": {}}
     out.offer(function, schema, deferred=deferred, namespace=namespace)
+
+
+def schema_of(output_format: Any) -> Json | None:
+    """What a reply must fit. JSON mode takes any object."""
+    if dig(output_format, "type") == "json_object":
+        return {"type": "object"}
+    return mapping(dig(output_format, "schema") or dig(output_format, "json_schema", "schema")) or None
 
 
 def probe_cap(model: Any, effort: Any) -> int:

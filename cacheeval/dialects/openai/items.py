@@ -1,4 +1,4 @@
-"""Responses input: its items and tools as blocks, and the history that the server holds."""
+"""Responses input: its items as blocks, and the history that the server holds."""
 
 import base64
 from typing import Any
@@ -9,11 +9,14 @@ from cacheeval.core.prompt import Json
 from cacheeval.dialects.blocks import Blocks
 from cacheeval.dialects.held import Held, History
 from cacheeval.dialects.openai import common
-from cacheeval.dialects.wire import arguments_text, decode, dig, encode, listed, string, without
+from cacheeval.dialects.openai.tools import BUILT_IN_CALLS, TOOL_SEARCH, read_tools, read_update
+from cacheeval.dialects.wire import arguments_text, decode, dig, encode, listed, mapping, string, without
 
-TOOL_SEARCH = "tool_search"
+TRIGGER = '{"type":"compaction_trigger"}'
+"""The text of the block that asks for compaction."""
 _SCRIPTED_SUMMARY = "scripted."
 _REFERENCE_BYTES = 300
+_SCRIPTED_KINDS = ("message", "function_call", "custom_tool_call", "tool_search", *BUILT_IN_CALLS)
 
 
 def seal_summary(text: str) -> str:
@@ -57,23 +60,6 @@ def _is_reference(item: Json) -> bool:
     return item.get("type") == "item_reference" or without(item).keys() == {"id"}
 
 
-def read_tools(out: Blocks, tools: Any, path: str, namespace: str = "", *, loaded: bool = False) -> None:
-    for index, tool in enumerate(listed(tools)):
-        place, kind = f"{path}[{index}]", tool.get("type")
-        deferred = bool(tool.get("defer_loading")) and not loaded
-        out.define(place, without(tool, "tools", "authorization", "headers"), deferred=deferred)
-        if not deferred:
-            out.mark_as(tool)
-        if kind == "namespace":
-            read_tools(out, tool.get("tools"), f"{place}.tools", string(tool.get("name")), loaded=loaded)
-        elif kind in ("function", "custom") and "name" in tool:
-            common.offer_function(
-                out, tool, free_text=kind == "custom", deferred=deferred, namespace=namespace
-            )
-        elif kind == TOOL_SEARCH and tool.get("execution") == "client":
-            common.offer_function(out, tool | {"name": TOOL_SEARCH}, free_text=False, deferred=False)
-
-
 def read_instructions(out: Blocks, instructions: Any, path: str) -> None:
     if isinstance(instructions, list):
         instructions = "\n".join(common.text_of(item.get("content")) for item in instructions)
@@ -93,7 +79,18 @@ def read_item(out: Blocks, item: Json, path: str) -> None:
             name = TOOL_SEARCH if kind == "tool_search_call" else item.get("name")
             arguments = arguments_text(item.get("arguments", item.get("input")))
             out.add("tool_call", "assistant", path, arguments, name=name, call_id=call_id)
-        case "function_call_output" | "custom_tool_call_output":
+        case str(kind) if kind in BUILT_IN_CALLS:
+            arguments = arguments_text(built_in_arguments(item))
+            out.add(
+                "tool_call", "assistant", path, arguments, name=kind.removesuffix("_call"), call_id=call_id
+            )
+        case (
+            "function_call_output"
+            | "custom_tool_call_output"
+            | "computer_call_output"
+            | "shell_call_output"
+            | "apply_patch_call_output"
+        ):
             common.read_result(out, item.get("output"), path, "output", call_id)
         case "reasoning":
             text = common.text_of(item.get("summary")) or common.text_of(item.get("content"))
@@ -112,14 +109,41 @@ def read_item(out: Blocks, item: Json, path: str) -> None:
                 out.sealed("other", path, string(item.get("encrypted_content")))
         case "item_reference":
             out.other("assistant", path, {"type": "item_reference", "id": item.get("id")})
-        case "computer_call_output":
-            common.read_result(out, item.get("output"), path, "output", call_id)
+        case "configuration_update":
+            read_update(out, item, path)
+        case "video_read_call_output":
+            _read_video(out, item.get("output"), path, call_id)
         case "image_generation_call":
             out.media("assistant", path, "image", item.get("result"))
         case kind:
-            role = "system" if kind == "configuration_update" else "tool" if "output" in kind else "assistant"
-            out.other(role, path, without(item, "id", "status"))
+            out.other("tool" if "output" in kind else "assistant", path, without(item, "id", "status"))
     out.mark_as(item)
+
+
+def built_in_arguments(call: Json) -> Json:
+    return without(mapping(call.get(BUILT_IN_CALLS[call["type"]])))
+
+
+def _read_video(out: Blocks, media: Any, path: str, call_id: Any) -> None:
+    if not isinstance(media, dict):  # why it could not be read
+        out.result(path, [string(media)], [], call_id)
+        return
+    frames = enumerate(listed(media.get("frames")))
+    attached = [(f"{path}.output.frames[{index}]", "image", frame) for index, frame in frames]
+    attached += ((f"{path}.output.audio", "audio", audio) for audio in listed(media.get("audio")))
+    out.result(path, [], attached, call_id)
+    out.mark_as(media)
+
+
+def after_compaction(history: History, later: list[bytes]) -> History:
+    """Only the user's and the developer's items outlast a compaction. `later` begins with its item."""
+    kept = (
+        raw
+        for raw in history.items
+        if (item := decode(raw)).get("role") in ("user", "developer", "system")
+        or item.get("type") == "configuration_update"
+    )
+    return History((*kept, *later), partial=history.partial)
 
 
 def for_provider(raw: Raw | bytes) -> Json | None:
@@ -129,4 +153,7 @@ def for_provider(raw: Raw | bytes) -> Json | None:
         return {"role": "assistant", "content": summary}
     if item.get("type") == "reasoning":
         return None
-    return item if _is_reference(item) else {key: value for key, value in item.items() if key != "id"}
+    # The kinds that are never scripted keep their ids, which most of them must have.
+    if _is_reference(item) or not string(item.get("type") or "message").startswith(_SCRIPTED_KINDS):
+        return item
+    return {key: value for key, value in item.items() if key != "id"}

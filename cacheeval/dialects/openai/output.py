@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 
 from cacheeval.core.exchange import Reply, ToolCall
-from cacheeval.core.prompt import Json, Prompt
+from cacheeval.core.prompt import Json, Prompt, Tool
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.openai import common
-from cacheeval.dialects.openai.items import TOOL_SEARCH, seal_summary
-from cacheeval.dialects.wire import arguments_text, signature
+from cacheeval.dialects.openai.items import TRIGGER, seal_summary
+from cacheeval.dialects.openai.tools import TOOL_SEARCH, to_load
+from cacheeval.dialects.wire import arguments_object, arguments_text, signature
+
+
+def is_triggered(prompt: Prompt) -> bool:
+    """Whether the input's last item asks for compaction, which then comes as an ordinary response."""
+    return any(block.kind == "other" and block.text == TRIGGER for block in prompt.blocks[-1:])
 
 
 def write_response(prompt: Prompt, reply: Reply, usage: Usage) -> Json:
@@ -17,12 +23,12 @@ def write_response(prompt: Prompt, reply: Reply, usage: Usage) -> Json:
         split = {"ttl_30m_tokens": usage.written - long, "ttl_12h_tokens": long}
         counts["input_tokens_details"]["cache_write_tokens_details"] = split
     head = {"id": f"resp_{reply.id}", "object": "response", "created_at": common.CREATED}
-    if prompt.compacts:
+    if prompt.compacts and not is_triggered(prompt):
         return head | {"object": "response.compaction", "output": _compacted(prompt, reply), "usage": counts}
     return head | {
         "status": "completed",
         "model": prompt.model,
-        "output": list(_output(prompt, reply)),
+        "output": [_compaction(reply)] if prompt.compacts else list(_output(prompt, reply)),
         "error": None,
         "incomplete_details": None,
         "instructions": None,
@@ -42,10 +48,11 @@ def _compacted(prompt: Prompt, reply: Reply) -> list[Json]:
         _message(f"msg_{reply.id}_{index}", "user", {"type": "input_text", "text": text})
         for index, text in enumerate(texts)
     ]
-    return [
-        *kept,
-        {"type": "compaction", "id": f"cmp_{reply.id}", "encrypted_content": seal_summary(reply.text)},
-    ]
+    return [*kept, _compaction(reply)]
+
+
+def _compaction(reply: Reply) -> Json:
+    return {"type": "compaction", "id": f"cmp_{reply.id}", "encrypted_content": seal_summary(reply.text)}
 
 
 def _message(item_id: str, role: str, part: Json) -> Json:
@@ -63,6 +70,16 @@ def _output(prompt: Prompt, reply: Reply) -> Iterator[Json]:
     if reply.text or not reply.calls:
         part = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
         yield _message(f"msg_{reply.id}", "assistant", part)
+    if found := to_load(prompt, reply):
+        search = {"call_id": None, "execution": "server", "status": "completed"}
+        paths = {"paths": [tool.namespace or tool.name for tool in found]}
+        yield {"type": "tool_search_call", "id": f"tsc_{reply.id}", **search, "arguments": paths}
+        yield {
+            "type": "tool_search_output",
+            "id": f"tso_{reply.id}",
+            **search,
+            "tools": [*map(_loaded, found)],
+        }
     for index, call in enumerate(reply.calls):
         yield _call(prompt, call, f"{reply.id}_{index}") | {
             "call_id": f"call_{call.id}",
@@ -70,10 +87,28 @@ def _output(prompt: Prompt, reply: Reply) -> Iterator[Json]:
         }
 
 
+def _loaded(tool: Tool) -> Json:
+    takes = {"type": "custom"} if tool.schema is None else {"type": "function", "parameters": tool.schema}
+    definition = {**takes, "name": tool.name, "description": tool.description, "defer_loading": True}
+    if tool.namespace:
+        return {"type": "namespace", "name": tool.namespace, "description": "", "tools": [definition]}
+    return definition
+
+
+def _is_built_in(prompt: Prompt, name: str) -> bool:
+    """A function can have the same name, and then the first of the two is the one that is called."""
+    first = next((b.text for b in prompt.blocks if b.kind == "tool" and b.name == name), "")
+    return f'"type":"{name}"' in first
+
+
 def _call(prompt: Prompt, call: ToolCall, suffix: str) -> Json:
-    if call.name == TOOL_SEARCH and any(
-        block.kind == "tool" and '"type":"tool_search"' in block.text for block in prompt.blocks
-    ):
+    if call.name == "shell" and _is_built_in(prompt, call.name):
+        action = arguments_object(call.arguments)
+        action = {"commands": [action["command"]]} if "command" in action else action
+        return {"type": "shell_call", "id": f"sh_{suffix}", "action": action}
+    if call.name == "apply_patch" and _is_built_in(prompt, call.name):
+        return {"type": "apply_patch_call", "id": f"apc_{suffix}", "operation": call.arguments}
+    if call.name == TOOL_SEARCH and _is_built_in(prompt, call.name):
         return {
             "type": "tool_search_call",
             "id": f"tsc_{suffix}",

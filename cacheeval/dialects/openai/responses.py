@@ -21,7 +21,7 @@ from cacheeval.dialects.base import (
     output_cap,
 )
 from cacheeval.dialects.held import Held, History
-from cacheeval.dialects.openai import common, items, output
+from cacheeval.dialects.openai import common, items, output, tools
 from cacheeval.dialects.streams import JSON, SSE, Stream, write_sse
 from cacheeval.dialects.wire import (
     Body,
@@ -36,7 +36,8 @@ from cacheeval.dialects.wire import (
     string,
 )
 
-_SETTINGS = ("text.format", "text.verbosity", "context_management")
+_SETTINGS = ("text.format", "text.verbosity", "context_management", "background_options.completion_window")
+_WORDLESS_DELTAS = ("response.compaction.compacting", "response.image_generation_call.partial_image")
 _TERMINAL = ("response.completed", "response.incomplete", "response.failed")
 _CONVERSATION = re.compile(r"/conversations(?:/([^/?]+)/items)?/?(?:\?|$)")
 _INSTRUCTIONS_LAST = re.compile(r"gpt-(6\.[2-9]|[7-9])")
@@ -63,6 +64,7 @@ class Responses(Dialect):
         include=list[str],
         text=Json,
         context_management=Any,
+        background_options=Json,
         max_output_tokens=int,
     )
 
@@ -73,7 +75,7 @@ class Responses(Dialect):
             raise UnreadableError("the request has no `input`")
         model = request.get("model") or ""
         out = common.start_blocks(request, model)
-        out.read(items.read_tools, request.get("tools"), "tools")
+        out.read(tools.read_tools, request.get("tools"), "tools")
         # The end of an unseen history cannot hold its opening messages.
         out.section = "messages" if history.partial else out.section
         out.read_each(items.read_item, history.items, "held.input")
@@ -88,7 +90,9 @@ class Responses(Dialect):
             (at for at, block in enumerate(out.blocks) if block.section != "tools"), len(out.blocks)
         )
         out.blocks[after_tools:after_tools] = instructions.blocks
-        prompt = common.finish_prompt(self.name, model, out, headers, request, *_SETTINGS)
+        out.tools = tools.in_force(out.tools)
+        prompt = tools.within_reach(common.finish_prompt(self.name, model, out, headers, request, *_SETTINGS))
+        compacts = _compacts(url) or output.is_triggered(prompt)
         effort = dig(request, "reasoning", "effort")
         sealed = "reasoning.encrypted_content" in (request.get("include") or ())
         return replace(
@@ -96,9 +100,9 @@ class Responses(Dialect):
             partial=history.partial or bool(request.get("prompt")),
             max_output=request.get("max_output_tokens"),
             thinking=effort != "none" and (sealed or effort is not None),
-            tools_allowed=prompt.tools_allowed and not _compacts(url),
-            response_schema=mapping(dig(request, "text", "format", "schema")) or None,
-            compacts=_compacts(url),
+            tools_allowed=prompt.tools_allowed and not compacts,
+            response_schema=common.schema_of(dig(request, "text", "format")),
+            compacts=compacts,
         )
 
     def is_stored(self, url: str, request: Json) -> bool:
@@ -111,16 +115,23 @@ class Responses(Dialect):
             name = found[1] or string(message.get("id"))
             held.put(name, held.get(found[1]).then(items.own_items(request.get("items"), held)))
             return
+        # A retrieval has no request. It finishes the history that its response began in the background.
+        request = request or {
+            "previous_response_id": message.get("id"),
+            "conversation": message.get("conversation"),
+        }
         produced = listed(message.get("output"))
         encoded = [encode(item) for item in produced]
         for item, raw in zip(produced, encoded, strict=True):
             if item.get("id"):
                 held.put(string(item["id"]), History((raw,)))
         history = items.earlier(request.get("previous_response_id"), request.get("conversation"), held)
+        history = history.then(items.own_items(request.get("input"), held))
+        cuts = [at for at, item in enumerate(produced) if item.get("type") == "compaction"]
         if _compacts(url):
             history = History(tuple(encoded))
         else:
-            history = history.then(items.own_items(request.get("input"), held), encoded)
+            history = items.after_compaction(history, encoded[cuts[-1] :]) if cuts else history.then(encoded)
         for name in (string(message.get("id")), items.conversation_id(request.get("conversation"))):
             if name:
                 held.put(name, history)
@@ -138,7 +149,7 @@ class Responses(Dialect):
         if cap is not None and "/backend-api/" not in url:
             body.set("max_output_tokens", cap)
         if edits.probe:
-            body.drop("background")
+            body.drop("background", "background_options")
             body.set("store", False)
             body.set("stream", True)
         return url
@@ -149,7 +160,7 @@ class Responses(Dialect):
         first, ended, error = None, False, None
         for at, event in enumerate(stream.events):
             kind = event.get("type") or ""
-            if kind.endswith(".delta"):
+            if kind.endswith(".delta") or kind in _WORDLESS_DELTAS:
                 first = at if first is None else first
             elif kind == "response.output_item.done":
                 finished.append(event["item"])
@@ -177,7 +188,8 @@ class Responses(Dialect):
 
     def reply(self, message: Json) -> Reply:
         text, thinking, calls = [], [], []
-        for item in listed(message.get("output")):
+        produced = listed(message.get("output"))
+        for item in produced:
             kind, call_id = item.get("type"), string(item.get("call_id"))
             name, namespace = string(item.get("name")), string(item.get("namespace"))
             if kind == "message" and item.get("role") != "user":
@@ -191,18 +203,26 @@ class Responses(Dialect):
                 calls.append(ToolCall(call_id, name, arguments_of(item.get("arguments")), namespace))
             elif kind == "custom_tool_call":
                 calls.append(ToolCall(call_id, name, string(item.get("input")), namespace))
+            elif kind in tools.BUILT_IN_CALLS and not _ran_on_server(item, produced):
+                calls.append(ToolCall(call_id, kind.removesuffix("_call"), items.built_in_arguments(item)))
             elif kind == "tool_search_call" and item.get("execution") == "client":
-                calls.append(ToolCall(call_id, items.TOOL_SEARCH, arguments_of(item.get("arguments"))))
+                calls.append(ToolCall(call_id, tools.TOOL_SEARCH, arguments_of(item.get("arguments"))))
         return Reply(string(message.get("id")), "".join(text), tuple(calls), "".join(thinking))
 
     def write_reply(self, prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
         response = output.write_response(prompt, reply, usage)
-        if prompt.stream and not prompt.compacts:
+        if prompt.stream and response["object"] == "response":
             return SSE, write_sse(output.write_events(response), "type")
         return JSON, encode(response)
 
     def error(self, status: int, message: str) -> Json:
         return common.error_body(status, message)
+
+
+def _ran_on_server(call: Json, produced: list[Json]) -> bool:
+    return dig(call, "environment", "type") not in (None, "local") or any(
+        item is not call and item.get("call_id") == call.get("call_id") for item in produced
+    )
 
 
 def _make_stateless(body: Body, held: Held) -> None:
@@ -219,9 +239,9 @@ def _make_stateless(body: Body, held: Held) -> None:
 
 
 def _lead(body: Body, nonce: str, held: Held) -> None:
-    tools = listed(body.get("tools"))
-    if _lead_tools(tools, nonce):
-        body.set("tools", tools)
+    offered = listed(body.get("tools"))
+    if _lead_tools(offered, nonce):
+        body.set("tools", offered)
         return
     stated = body.get("input", str | list[Raw] | None)
     opens_with_tools = (
@@ -238,9 +258,9 @@ def _lead(body: Body, nonce: str, held: Held) -> None:
         body.edit_first("input", lambda item: _lead_item(item, nonce))
 
 
-def _lead_tools(tools: list[Json], nonce: str) -> bool:
+def _lead_tools(offered: list[Json], nonce: str) -> bool:
     described = ("function", "custom", "namespace")
-    first = next((t for t in tools if t.get("type") in described and not t.get("defer_loading")), None)
+    first = next((t for t in offered if t.get("type") in described and not t.get("defer_loading")), None)
     if first is not None:
         lead_description(first, nonce)
     return first is not None

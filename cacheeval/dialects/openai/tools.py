@@ -1,0 +1,113 @@
+"""Responses tools: their definitions, later changes to the offer, and the built-in ones that agents run."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from cacheeval.core.exchange import Reply
+from cacheeval.core.prompt import Json, Prompt, Tool
+from cacheeval.dialects.blocks import Blocks
+from cacheeval.dialects.openai import common
+from cacheeval.dialects.wire import dig, listed, string, without
+
+TOOL_SEARCH = "tool_search"
+BUILT_IN_CALLS = {"shell_call": "action", "apply_patch_call": "operation"}
+"""Where the call to a built-in tool has its arguments."""
+# The API has no schemas for these. A transcript's step is one command, which the call then lists.
+_BUILT_IN_ARGUMENTS = {"shell": ("command",), "apply_patch": ("type", "path", "diff")}
+
+
+class _Switch(Tool, frozen=True):
+    """Turns on or off the tools before it: all, those of a namespace, or one."""
+
+    on: bool = False
+
+    def covers(self, tool: Tool) -> bool:
+        if self.name:
+            return (self.namespace, self.name) == (tool.namespace, tool.name)
+        return self.namespace in ("", tool.namespace)
+
+
+def read_tools(out: Blocks, tools: Any, path: str, namespace: str = "", *, loaded: bool = False) -> None:
+    for index, tool in enumerate(listed(tools)):
+        _read_tool(out, tool, f"{path}[{index}]", namespace, loaded=loaded)
+
+
+def _read_tool(out: Blocks, tool: Json, path: str, namespace: str = "", *, loaded: bool = False) -> None:
+    kind = tool.get("type")
+    deferred = bool(tool.get("defer_loading")) and not loaded
+    out.define(path, without(tool, "tools", "authorization", "headers"), deferred=deferred)
+    if not deferred:
+        out.mark_as(tool)
+    if kind == "namespace":
+        read_tools(out, tool.get("tools"), f"{path}.tools", string(tool.get("name")), loaded=loaded)
+    elif kind in ("function", "custom") and "name" in tool:
+        common.offer_function(out, tool, free_text=kind == "custom", deferred=deferred, namespace=namespace)
+    elif kind == TOOL_SEARCH and tool.get("execution") == "client":
+        common.offer_function(out, tool | {"name": TOOL_SEARCH}, free_text=False, deferred=False)
+    elif kind in _BUILT_IN_ARGUMENTS and dig(tool, "environment", "type") in (None, "local"):
+        properties = {name: {"type": "string"} for name in _BUILT_IN_ARGUMENTS[kind]}
+        out.offer({"name": kind}, {"type": "object", "properties": properties})
+
+
+def read_update(out: Blocks, item: Json, path: str) -> None:
+    """A `configuration_update`: a block for each tool that it defines, and one for all else."""
+    rest, defined = without(item, "id", "tools"), []
+    for action, entries in without(item.get("tools") or {}).items():
+        references = rest[f"tools.{action}"] = []
+        if action == "replace":
+            out.tools.append(_Switch(""))
+        for index, entry in enumerate(listed(entries)):
+            if definition := entry.get("definition"):
+                defined.append((definition, f"{path}.tools.{action}[{index}].definition"))
+            else:
+                references.append(entry.get("reference") or entry)
+                out.tools.append(_switch(references[-1], on=action != "remove"))
+    out.other("system", path, rest)
+    for definition, place in defined:
+        _read_tool(out, definition, place)
+
+
+def _switch(reference: Json, *, on: bool) -> _Switch:
+    name = string(reference.get("name") or reference["type"])
+    if reference["type"] == "namespace":
+        return _Switch("", namespace=name, on=on)
+    return _Switch(name, namespace=string(reference.get("namespace")), on=on)
+
+
+def in_force(stated: list[Tool]) -> list[Tool]:
+    """The tools that are on offer after every update."""
+    if _Switch not in map(type, stated):
+        return stated
+    latest: dict[tuple[str, str], tuple[Tool, bool]] = {}
+    for each in stated:
+        if isinstance(each, _Switch):
+            latest |= {key: (tool, each.on) for key, (tool, _) in latest.items() if each.covers(tool)}
+        else:
+            latest[each.namespace, each.name] = each, True
+    return [tool for tool, on in latest.values() if on]
+
+
+# Gemini's Interactions has the same tool search, under the same name.
+
+
+def within_reach(prompt: Prompt) -> Prompt:
+    """Where the server runs the tool search, a deferred tool can be called without a search by the agent."""
+    if (
+        not any(tool.deferred for tool in prompt.tools)
+        or any(tool.name == TOOL_SEARCH for tool in prompt.tools)
+        or not any(block.kind == "tool" and block.name == TOOL_SEARCH for block in prompt.blocks)
+    ):
+        return prompt
+    return replace(prompt, tools=tuple(replace(tool, deferred=False) for tool in prompt.tools))
+
+
+def to_load(prompt: Prompt, reply: Reply) -> list[Tool]:
+    """The tools that a reply calls and the prompt does not yet define, which the server's search adds."""
+    wanted = {(call.namespace, call.name) for call in reply.calls}
+    defined = {block.name for block in prompt.blocks if block.kind == "tool"} | {TOOL_SEARCH}
+    return [
+        tool
+        for tool in prompt.tools
+        if (tool.namespace, tool.name) in wanted and not tool.deferred and tool.name not in defined
+    ]
