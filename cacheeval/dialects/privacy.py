@@ -3,41 +3,51 @@
 import re
 
 from cacheeval.core.errors import UnreadableError
-from cacheeval.dialects.wire import REQUEST, Body, listed
+from cacheeval.dialects.wire import REQUEST, Body, dig, listed
 
 REDACTED = "[redacted]"
-_SECRET_KEYS = ("authorization_token", "authorization", "headers")
-_SUSPECT = re.compile(rb'"(?:authorization|headers")')
+_OF_SERVERS = "authorization(?:_token)?|headers"
+_OF_TOOLS = "api_?[kK]ey(?:_?[sS]tring)?|(?:access|id)_?[tT]oken|domain_secrets"
+_SECRET_KEY = re.compile(f"{_OF_SERVERS}|{_OF_TOOLS}|transform|env")
+_SUSPECT = re.compile(f'"({_OF_SERVERS}|{_OF_TOOLS}|environment)"'.encode())
 _SECRET_VALUE = re.compile(
-    rb'("(?:authorization(?:_token)?|headers)"\s*:\s*)(?:"(?:[^"\\]|\\.)*+"?|\{[^}]*+\}?)'
+    rb'("(?:%b)"\s*:\s*)(?:"(?:[^"\\]|\\.)*+"?|\{[^}]*+\}?|\[[^]]*+\]?)' % _SECRET_KEY.pattern.encode()
 )
+_SETTINGS, _HISTORIES = ("mcp_servers", "tools", "environment"), ("input", "items")
+_TOOLS_IN_AN_ITEM = ("tools", "added_tools", "removed_tools")
+_AGENTS_OWN = re.compile("parameters|schema|examples|declarations|^function$", re.IGNORECASE)
+"""Keys under which the same words name a function's arguments."""
 
 
 def redact_body(body: bytes) -> bytes:
-    """A request without its MCP servers' credentials: the same object when it has none."""
-    if not _SUSPECT.search(body) or b"mcp" not in body:
+    """A request without the credentials of the provider's tools: the same object when it has none."""
+    if not (suspects := set(_SUSPECT.findall(body))):
         return body
     try:
         with REQUEST:
             edited = Body(body)
-            for name in ("mcp_servers", "tools", "input"):
-                if edited.mentions(name, b'"authorization') or edited.mentions(name, b'"headers"'):
-                    entries = edited.get(name)
-                    if _redact(listed(entries)):
-                        edited.set(name, entries)
+            for name in (*_SETTINGS, *_HISTORIES):
+                if name == "environment" or any(edited.mentions(name, b'"%b"' % key) for key in suspects):
+                    holders = value = edited.get(name)
+                    if name in _HISTORIES:
+                        holders = [dig(item, key) for item in listed(value) for key in _TOOLS_IN_AN_ITEM]
+                    if _redact(holders):
+                        edited.set(name, value)
             return edited.to_bytes()
     except UnreadableError:
         return _SECRET_VALUE.sub(rb'\1"[redacted]"', body)
 
 
-def _redact(entries: list[object]) -> bool:
-    """Blank the secrets of these servers or tools, and of tools nested in them. True if there were any."""
+def _redact(value: object) -> bool:
+    """Blank the secrets anywhere in these servers or tools. True if there were any."""
+    if isinstance(value, list):
+        return sum(map(_redact, value)) > 0
     found = False
-    for entry in entries:
-        if isinstance(entry, dict):
-            for key in _SECRET_KEYS:
-                if secret := entry.get(key):
-                    entry[key] = dict.fromkeys(secret, REDACTED) if isinstance(secret, dict) else REDACTED
-                    found = True
-            found |= _redact(listed(entry.get("tools")))
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if inner and _SECRET_KEY.fullmatch(key):
+                value[key] = dict.fromkeys(inner, REDACTED) if isinstance(inner, dict) else REDACTED
+                found = True
+            elif not _AGENTS_OWN.search(key):
+                found |= _redact(inner)
     return found
