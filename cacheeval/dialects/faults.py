@@ -18,7 +18,9 @@ _FINAL_MESSAGE = re.compile(
     re.IGNORECASE,
 )
 _RATE_LIMIT = re.compile(r"rate_?limit|slow_down|throttl|resource_exhausted|too_many", re.IGNORECASE)
-_INVALID = re.compile(r"invalid|validation|not_found|too_large|context_length|bad_request", re.IGNORECASE)
+_INVALID = re.compile(
+    r"invalid|validation|not_found|too_large|context_length|bad_request|image|policy|residency", re.IGNORECASE
+)
 _CODE = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
