@@ -24,9 +24,9 @@ from cacheeval.dialects.base import (
 from cacheeval.dialects.blocks import Blocks
 from cacheeval.dialects.gemini import common, timeline
 from cacheeval.dialects.held import Held
-from cacheeval.dialects.openai.tools import to_load, within_reach
 from cacheeval.dialects.streams import DONE, JSON, SSE, Stream, write_sse
 from cacheeval.dialects.tokens import sizes_for
+from cacheeval.dialects.tool_search import to_load, within_reach
 from cacheeval.dialects.wire import (
     Body,
     arguments_object,

@@ -7,7 +7,7 @@ from cacheeval.core.prompt import Json, Prompt, Tool
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.openai import common
 from cacheeval.dialects.openai.items import TRIGGER, seal_summary
-from cacheeval.dialects.openai.tools import TOOL_SEARCH, to_load
+from cacheeval.dialects.tool_search import TOOL_SEARCH, to_load
 from cacheeval.dialects.wire import arguments_object, arguments_text, signature
 
 

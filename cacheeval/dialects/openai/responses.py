@@ -23,6 +23,7 @@ from cacheeval.dialects.base import (
 from cacheeval.dialects.held import Held, History
 from cacheeval.dialects.openai import common, items, output, tools
 from cacheeval.dialects.streams import JSON, SSE, Stream, write_sse
+from cacheeval.dialects.tool_search import within_reach
 from cacheeval.dialects.wire import (
     Body,
     arguments_of,
@@ -91,7 +92,7 @@ class Responses(Dialect):
         )
         out.blocks[after_tools:after_tools] = instructions.blocks
         out.tools = tools.in_force(out.tools)
-        prompt = tools.within_reach(common.finish_prompt(self.name, model, out, headers, request, *_SETTINGS))
+        prompt = within_reach(common.finish_prompt(self.name, model, out, headers, request, *_SETTINGS))
         compacts = _compacts(url) or output.is_triggered(prompt)
         effort = dig(request, "reasoning", "effort")
         sealed = "reasoning.encrypted_content" in (request.get("include") or ())

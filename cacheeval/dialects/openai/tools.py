@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
-from cacheeval.core.exchange import Reply
-from cacheeval.core.prompt import Json, Prompt, Tool
+from cacheeval.core.prompt import Json, Tool
 from cacheeval.dialects.blocks import Blocks
 from cacheeval.dialects.openai import common
+from cacheeval.dialects.tool_search import TOOL_SEARCH
 from cacheeval.dialects.wire import dig, listed, string, without
 
-TOOL_SEARCH = "tool_search"
 BUILT_IN_CALLS = {"shell_call": "action", "apply_patch_call": "operation"}
 """Where the call to a built-in tool has its arguments."""
 # The API has no schemas for these. A transcript's step is one command, which the call then lists.
@@ -86,28 +83,3 @@ def in_force(stated: list[Tool]) -> list[Tool]:
         else:
             latest[each.namespace, each.name] = each, True
     return [tool for tool, on in latest.values() if on]
-
-
-# Gemini's Interactions has the same tool search, under the same name.
-
-
-def within_reach(prompt: Prompt) -> Prompt:
-    """Where the server runs the tool search, a deferred tool can be called without a search by the agent."""
-    if (
-        not any(tool.deferred for tool in prompt.tools)
-        or any(tool.name == TOOL_SEARCH for tool in prompt.tools)
-        or not any(block.kind == "tool" and block.name == TOOL_SEARCH for block in prompt.blocks)
-    ):
-        return prompt
-    return replace(prompt, tools=tuple(replace(tool, deferred=False) for tool in prompt.tools))
-
-
-def to_load(prompt: Prompt, reply: Reply) -> list[Tool]:
-    """The tools that a reply calls and the prompt does not yet define, which the server's search adds."""
-    wanted = {(call.namespace, call.name) for call in reply.calls}
-    defined = {block.name for block in prompt.blocks if block.kind == "tool"} | {TOOL_SEARCH}
-    return [
-        tool
-        for tool in prompt.tools
-        if (tool.namespace, tool.name) in wanted and not tool.deferred and tool.name not in defined
-    ]
