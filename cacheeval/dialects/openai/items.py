@@ -9,7 +9,8 @@ from cacheeval.core.prompt import Json
 from cacheeval.dialects.blocks import Blocks
 from cacheeval.dialects.held import Held, History
 from cacheeval.dialects.openai import common
-from cacheeval.dialects.openai.tools import BUILT_IN_CALLS, TOOL_SEARCH, read_tools, read_update
+from cacheeval.dialects.openai.tools import BUILT_IN_CALLS, read_tools, read_update
+from cacheeval.dialects.tool_search import TOOL_SEARCH
 from cacheeval.dialects.wire import arguments_text, decode, dig, encode, listed, mapping, string, without
 
 TRIGGER = '{"type":"compaction_trigger"}'

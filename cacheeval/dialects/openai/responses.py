@@ -23,7 +23,7 @@ from cacheeval.dialects.base import (
 from cacheeval.dialects.held import Held, History
 from cacheeval.dialects.openai import common, items, output, tools
 from cacheeval.dialects.streams import JSON, SSE, Stream, write_sse
-from cacheeval.dialects.tool_search import within_reach
+from cacheeval.dialects.tool_search import TOOL_SEARCH, within_reach
 from cacheeval.dialects.wire import (
     Body,
     arguments_of,
@@ -207,7 +207,7 @@ class Responses(Dialect):
             elif kind in tools.BUILT_IN_CALLS and not _ran_on_server(item, produced):
                 calls.append(ToolCall(call_id, kind.removesuffix("_call"), items.built_in_arguments(item)))
             elif kind == "tool_search_call" and item.get("execution") == "client":
-                calls.append(ToolCall(call_id, tools.TOOL_SEARCH, arguments_of(item.get("arguments"))))
+                calls.append(ToolCall(call_id, TOOL_SEARCH, arguments_of(item.get("arguments"))))
         return Reply(string(message.get("id")), "".join(text), tuple(calls), "".join(thinking))
 
     def write_reply(self, prompt: Prompt, reply: Reply, usage: Usage) -> tuple[str, bytes]:
