@@ -109,7 +109,7 @@ def _finding(group: _Group, trials: Mapping[Side, int], tasks_per_month: int | N
         shown.tokens,
         shown.usd,
         worst.detail,
-        CAUSES[worst.cause].fix,
+        CAUSES.get(worst.cause, CAUSES["unknown"]).fix,  # A file from `watch` can name any.
         shown.calls,
         # The place and the excerpt are the worst break's, so traffic names its conversation first.
         tuple(sorted(shown.tasks)) if side else _led_by(shown.worst_task, shown.tasks),
