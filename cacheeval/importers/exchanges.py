@@ -128,9 +128,11 @@ class Recordings(ExchangeReader):
         return Kin((str(source.path.absolute().parent),), tuple(map(float, began.groups())))
 
     def exchanges(self, source: Source) -> Iterator[tuple[int | None, Exchange]]:
-        from cacheeval.store.exchanges import read_exchanges
+        from cacheeval.store.exchanges import ends_cleanly, read_exchanges
 
-        return ((None, exchange) for exchange in read_exchanges(source.path))
+        yield from ((None, exchange) for exchange in read_exchanges(source.path))
+        if not ends_cleanly(source.path):
+            source.problem(None, "its end is cut off or damaged, so the last calls may be missing")
 
 
 class _Line(Struct, gc=False):
