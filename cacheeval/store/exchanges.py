@@ -89,3 +89,16 @@ def read_exchanges(path: Path) -> Iterator[Exchange]:
                 yield _decoder.decode(record)
         except (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"the recording is damaged ({error})", path) from None
+
+
+def ends_cleanly(path: Path) -> bool:
+    """Whether it ends where its writer closed or flushed it. The decoder keeps quiet about half a block."""
+    with path.open("rb", buffering=0) as file:
+        size, end = path.stat().st_size, zstandard.frame_header_size(file.read(18))
+        while end + 3 <= size:
+            header = int.from_bytes(os.pread(file.fileno(), 3, end), "little")  # RFC 8878, 3.1.1.2
+            last, one_byte_repeated = header & 1, header >> 1 & 3 == 1
+            end += 3 + (1 if one_byte_repeated else header >> 3)
+            if last:
+                return end + 4 == size  # The checksum follows.
+    return end == size
