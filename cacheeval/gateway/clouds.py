@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 from cacheeval.core.errors import InputError
+from cacheeval.gateway.hosts import Host
 
 _SIGNED = ("content-type", "x-amz")
-_OTHER_AWS_SERVICES = ("bedrock-mantle", "aws-external-anthropic")
 _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
@@ -26,9 +25,10 @@ class Aws:
         self._credentials: Any = None
 
     def sign(
-        self, region: str, method: str, url: str, headers: Mapping[str, str], body: bytes
+        self, host: Host, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> tuple[dict[str, str], list[str]]:
         """The headers of a SigV4 signature, and the secrets in them."""
+        variable = host.key_variables[0]
         try:
             from botocore.auth import SigV4Auth
             from botocore.awsrequest import AWSRequest
@@ -36,7 +36,7 @@ class Aws:
             from botocore.session import Session
         except ImportError:
             raise InputError(
-                "signing for Bedrock needs botocore: install cacheeval[aws], or set AWS_BEARER_TOKEN_BEDROCK"
+                f"signing for AWS needs botocore: install cacheeval[aws], or set {variable}"
             ) from None
         try:
             with self._lock:
@@ -45,17 +45,16 @@ class Aws:
             if not self._credentials:
                 raise NoCredentialsError(
                     "no AWS credentials were found: set AWS_PROFILE, AWS_ACCESS_KEY_ID and "
-                    "AWS_SECRET_ACCESS_KEY, or AWS_BEARER_TOKEN_BEDROCK"
+                    f"AWS_SECRET_ACCESS_KEY, or {variable}"
                 )
             current = self._credentials.get_frozen_credentials()
         except (BotoCoreError, ClientError, RuntimeError) as error:
             raise CredentialsFailedError(f"the AWS credentials failed ({type(error).__name__})") from None
-        if not region:
-            raise InputError("signing for Bedrock needs a region: set AWS_REGION")
-        service = (urlsplit(url).hostname or "").partition(".")[0]
+        if not host.region:
+            raise InputError("signing for AWS needs a region: set AWS_REGION")
         covered = {name: value for name, value in headers.items() if name.startswith(_SIGNED)}
-        request = AWSRequest(method, url, covered, body)
-        SigV4Auth(current, service if service in _OTHER_AWS_SERVICES else "bedrock", region).add_auth(request)
+        request = AWSRequest(method, host.origin + path, covered, body)
+        SigV4Auth(current, host.name, host.region).add_auth(request)
         signed = {name.lower(): value for name, value in request.headers.items()}
         return signed, [current.access_key, current.token or ""]
 
@@ -72,7 +71,7 @@ class Google:
             from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError
             from google.auth.transport.requests import Request
         except ImportError:
-            raise InputError("Vertex needs google-auth: install cacheeval[vertex]") from None
+            raise InputError("Google Cloud needs google-auth: install cacheeval[vertex]") from None
         headers: dict[str, str] = {}
         with self._lock:
             try:

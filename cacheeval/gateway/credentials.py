@@ -8,12 +8,12 @@ from typing import NamedTuple
 from cacheeval.core.errors import InputError
 from cacheeval.dialects import provider_of
 from cacheeval.gateway.clouds import Aws, Google, NoCredentialsError
-from cacheeval.gateway.hosts import Host, find_host
+from cacheeval.gateway.hosts import AWS_ORIGINS, MARK_HEADER, ON_GOOGLE, Host, find_host
 from cacheeval.suite.model import Provider
 
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "x-litellm-api-key")
 
-_DUMMY_HEADERS = (*KEY_HEADERS, "x-amz-date", "x-amz-security-token", "x-amz-content-sha256")
+_UNSENT_HEADERS = (*KEY_HEADERS, MARK_HEADER, "x-amz-date", "x-amz-security-token", "x-amz-content-sha256")
 _USUAL_HEADER = {
     "gemini": "x-goog-api-key",
     "vertex": "x-goog-api-key",
@@ -47,7 +47,7 @@ class Credentials:
         self, host: Host, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> Authorised:
         """`headers` with real credentials. Only an upstream of the user's own may go without."""
-        kept = {name: value for name, value in headers.items() if name not in _DUMMY_HEADERS}
+        kept = {name: value for name, value in headers.items() if name not in _UNSENT_HEADERS}
         variable, key = self._key(host)
         places = [name for name in KEY_HEADERS if name in headers]
         # Vertex takes an API key only from a client that is set up for one.
@@ -55,10 +55,9 @@ class Credentials:
         try:
             if key and (self._provider.key_env or not wants_token):
                 added, secrets = _placed(host, variable, key, places), [key]
-            elif host.name == "bedrock":
-                url = host.origin + path
-                added, secrets = await asyncio.to_thread(self._aws.sign, host.region, method, url, kept, body)
-            elif host.name == "vertex":
+            elif host.name in AWS_ORIGINS:
+                added, secrets = await asyncio.to_thread(self._aws.sign, host, method, path, kept, body)
+            elif host.name in ON_GOOGLE:
                 added, secrets = await asyncio.to_thread(self._google.authorise)
             else:
                 raise NoCredentialsError(
@@ -74,13 +73,15 @@ class Credentials:
         """Why a run stops when `host` refuses these credentials."""
         variable, key = self._key(host)
         refused = f"the provider refused the key or the account (HTTP {status})"
-        if host.name in ("bedrock", "vertex"):  # Their credentials may come from no variable.
+        if host.name in (*AWS_ORIGINS, *ON_GOOGLE):  # Their credentials may come from no variable.
             return refused
         return f"{refused}; check {variable}" if key else f"{refused}; {variable} is not set"
 
     def _key(self, host: Host) -> tuple[str, str]:
         """The variable and its value, which is empty if none is set."""
         names = (self._provider.key_env,) if self._provider.key_env else host.key_variables
+        if not names:
+            return "", ""
         name = next((name for name in names if self._environ.get(name, "").strip()), names[0])
         key = self._environ.get(name, "").strip()
         if not (key.isascii() and key.isprintable()):
@@ -90,7 +91,7 @@ class Credentials:
 
 def _placed(host: Host, variable: str, key: str, places: list[str]) -> dict[str, str]:
     """The key in each header where the agent put the dummy, unless the host or the kind of key decides."""
-    if host.name == "bedrock" or variable.endswith("_TOKEN"):
+    if host.name in ("bedrock", "bedrock-mantle") or variable.endswith("_TOKEN"):
         places = ["authorization"]
     elif not places or variable in ("AZURE_OPENAI_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY"):
         # On Azure a bearer is an Entra token, and the agent may have used either kind.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from cacheeval.dialects import Endpoint, find_endpoint
 from cacheeval.dialects.routes import path_of
+from cacheeval.gateway.hosts import MARK_HEADER, MARKED
 from cacheeval.gateway.script import Script
 from cacheeval.gateway.server import JSON, Answer, Request
 
@@ -17,7 +18,7 @@ TOKEN_PATH = "/cacheeval/token"
 """Where Google's libraries trade their dummy refresh token for the same text as an access token."""
 
 _MOST_LISTED = 20
-_VERTEX_BASE = "/aiplatform.googleapis.com"
+_VERTEX_BASE = "aiplatform.googleapis.com"
 _MISLEADING_PATH = re.compile(r"#|^[^?]*(\\|/(\.|%2e){1,2}[/;])", re.IGNORECASE)
 """The provider could take it for another path than it ends with."""
 
@@ -63,7 +64,7 @@ async def admit(
     elif request.url == TOKEN_PATH:
         await answer.whole(200, JSON, _access_token(request.body))
     else:
-        request = replace(request, url=request.url.removeprefix(_VERTEX_BASE))
+        request = _without_base(request)
         endpoint = _endpoint_of(request)
         if endpoint is None:  # Nothing else may be reached with the real key.
             _list(seen.unserved, f"{request.method} {request.url.partition('?')[0][:100]}")
@@ -74,6 +75,14 @@ async def admit(
         else:
             return request, endpoint
     return None
+
+
+def _without_base(request: Request) -> Request:
+    """Only a whole segment goes: the rest follows an origin, and without its slash would change the host."""
+    base, _, rest = request.url[1:].partition("/")
+    if base in MARKED:
+        return replace(request, url=f"/{rest}", headers=request.headers | {MARK_HEADER: base})
+    return replace(request, url=f"/{rest}") if base == _VERTEX_BASE else request
 
 
 def _list(listed: list[str], name: str) -> None:

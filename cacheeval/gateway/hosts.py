@@ -3,13 +3,29 @@
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from cacheeval.core.errors import InputError
 from cacheeval.dialects import provider_of
 from cacheeval.suite.model import Provider
 
+_MANTLE, _CLAUDE_ON_AWS = "bedrock-mantle", "aws-external-anthropic"
+_CLAUDE_ON_GOOGLE = "claude.googleapis.com"
+MARKED = (_MANTLE, _CLAUDE_ON_AWS, _CLAUDE_ON_GOOGLE)
+"""Hosts whose clients ask for the same paths as others do, so that their base URLs begin with these names."""
+MARK_HEADER = "x-cacheeval-host"
+"""Holds that name once it is off the path. It never leaves the gateway."""
+
+AWS_ORIGINS = {
+    "bedrock": "https://bedrock-runtime.{}.amazonaws.com",
+    _MANTLE: "https://bedrock-mantle.{}.api.aws",
+    _CLAUDE_ON_AWS: "https://aws-external-anthropic.{}.api.aws",
+}
+"""By the name of the service in a signature."""
+ON_GOOGLE = ("vertex", _CLAUDE_ON_GOOGLE)
+
 _ORIGINS = {
+    _CLAUDE_ON_GOOGLE: "https://claude.googleapis.com",
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com",
     "gemini": "https://generativelanguage.googleapis.com",
@@ -22,6 +38,9 @@ _KEY_VARIABLES = {
     "gemini": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     "vertex": ("GOOGLE_API_KEY",),
     "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
+    _MANTLE: ("AWS_BEARER_TOKEN_BEDROCK",),
+    _CLAUDE_ON_AWS: ("ANTHROPIC_AWS_API_KEY",),
+    _CLAUDE_ON_GOOGLE: (),
     "azure": ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
     "foundry": ("ANTHROPIC_FOUNDRY_API_KEY",),
     "litellm": ("LITELLM_PROXY_API_KEY", "LITELLM_API_KEY"),
@@ -29,6 +48,8 @@ _KEY_VARIABLES = {
     "moonshotai": ("MOONSHOT_API_KEY",),
 }
 _VERTEX_PATH = re.compile(r"^/v\d\w*/(?:projects/[^/]+/locations/([^/]+)|publishers)/")
+# Addresses are often given with the start of the path.
+_VENDOR_PATH = re.compile(r"/(openai|anthropic)(/v1)?$")
 # The agent chooses the region, which becomes part of a host name that is sent the real key.
 _GOOGLE_REGION = re.compile(r"[a-z]+-[a-z]+\d+")
 _AWS_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-\d+"
@@ -42,7 +63,7 @@ class Host(NamedTuple):
 
     @property
     def key_variables(self) -> tuple[str, ...]:
-        return _KEY_VARIABLES.get(self.name) or (re.sub(r"\W", "", self.name).upper() + "_API_KEY",)
+        return _KEY_VARIABLES.get(self.name, (re.sub(r"\W", "", self.name).upper() + "_API_KEY",))
 
 
 def stated_host(provider: Provider) -> str:
@@ -53,15 +74,35 @@ def stated_host(provider: Provider) -> str:
 def find_host(
     provider: Provider, environ: Mapping[str, str], vendor: str, path: str, headers: Mapping[str, str]
 ) -> Host:
-    name, origin = _name(stated_host(provider), vendor, path), (provider.upstream or "").rstrip("/")
-    region = _aws_region(origin, headers, environ) if name == "bedrock" else ""
+    stated, origin = stated_host(provider), (provider.upstream or "").rstrip("/")
+    name = _marked(stated, origin, headers) or _name(stated, vendor, path)
+    region = _aws_region(origin, headers, environ) if name in AWS_ORIGINS else ""
     origin = origin or _usual_origin(name, path, region, environ)
     if provider_of(origin) == "openrouter":
         origin = origin.removesuffix("/api") + ("" if path.startswith("/api/") else "/api")
-    elif name in ("azure", "foundry"):  # Their addresses are often given with the start of the path.
-        origin = re.sub(r"/(openai|anthropic)(/v1)?$", "", origin)
+    elif name in ("azure", "foundry"):
+        origin = _VENDOR_PATH.sub("", origin)
         origin += "" if path.startswith(("/openai/", "/anthropic/")) else f"/{vendor}"
+    elif name in AWS_ORIGINS and path.startswith(f"/{vendor}/"):
+        origin = _VENDOR_PATH.sub("", origin)
+    elif name == _CLAUDE_ON_GOOGLE and not urlsplit(origin).path and not path.startswith("/v1/projects/"):
+        origin += _workspace_path(environ)
     return Host(name, origin, region)
+
+
+def _marked(stated: str, upstream: str, headers: Mapping[str, str]) -> str:
+    """Empty unless a mark or a marked host's address decides. The user's word precedes the agent's."""
+    address = f".{urlsplit(upstream).hostname}."
+    if stated in ("aws", "bedrock", "anthropic", "vertex"):
+        if named := next((name for name in MARKED if f".{name}." in address), ""):
+            return named
+        if ".bedrock-runtime" in address:
+            return ""
+    asked = headers.get(MARK_HEADER, "")
+    if asked == _MANTLE and stated in ("", "aws", "bedrock"):
+        # OpenAI's client has one variable for both of Bedrock's endpoints, and signs for the one it means.
+        return "bedrock" if "/bedrock/aws4_request" in headers.get("authorization", "") else asked
+    return asked if asked in MARKED and not stated else ""
 
 
 def _name(stated: str, vendor: str, path: str) -> str:
@@ -86,8 +127,8 @@ def _aws_region(origin: str, headers: Mapping[str, str], environ: Mapping[str, s
 
 def _usual_origin(name: str, path: str, region: str, environ: Mapping[str, str]) -> str:
     origin, variable = _ORIGINS.get(name, ""), ""
-    if name == "bedrock":
-        origin, variable = region and f"https://bedrock-runtime.{region}.amazonaws.com", "AWS_REGION"
+    if name in AWS_ORIGINS:
+        origin, variable = region and AWS_ORIGINS[name].format(region), "AWS_REGION"
     elif name == "azure":
         origin = _first(environ, variable := "AZURE_OPENAI_ENDPOINT")
     elif name == "foundry":
@@ -108,6 +149,20 @@ def _vertex_origin(location: str) -> str:
     if location in ("us", "eu"):
         return f"https://aiplatform.{location}.rep.googleapis.com"
     return f"https://{location}-aiplatform.googleapis.com" if _GOOGLE_REGION.fullmatch(location) else ""
+
+
+def _workspace_path(environ: Mapping[str, str]) -> str:
+    """A client that is given a base URL sends none of this."""
+    project = _first(environ, "ANTHROPIC_GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT")
+    location = _first(environ, "ANTHROPIC_GOOGLE_CLOUD_LOCATION") or "global"
+    workspace = _first(environ, "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID")
+    if not (project and workspace):
+        raise InputError(
+            f"the workspace at {_CLAUDE_ON_GOOGLE} is not known: set ANTHROPIC_GOOGLE_CLOUD_PROJECT and "
+            "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID, or give its whole address with --upstream"
+        )
+    parts = (quote(part, safe=":") for part in (project, location, workspace))
+    return "/v1/projects/{}/locations/{}/workspaces/{}/invoke".format(*parts)
 
 
 def _first(environ: Mapping[str, str], *names: str) -> str:

@@ -35,6 +35,13 @@ GATEWAY = {
     "ANTHROPIC_VERTEX_BASE_URL": "{gateway}/v1",
     # With a base URL that ends in any other way, google-genai forgets the project and its credentials.
     "GOOGLE_VERTEX_BASE_URL": "{gateway}/aiplatform.googleapis.com",
+    # These clients ask for the same paths as others, so the first segment tells the gateway their host.
+    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL": "{gateway}/bedrock-mantle/anthropic",
+    "AWS_BEDROCK_BASE_URL": "{gateway}/bedrock-mantle/openai/v1",
+    "ANTHROPIC_AWS_BASE_URL": "{gateway}/aws-external-anthropic",
+    "ANTHROPIC_GOOGLE_CLOUD_BASE_URL": "{gateway}/claude.googleapis.com",
+    # Only where the user has one. A client with a key needs no boto3, but only a signature names its region.
+    **({"ANTHROPIC_AWS_API_KEY": "{key}"} if os.environ.get("ANTHROPIC_AWS_API_KEY") else {}),
     # An SDK that lacks credentials must not fetch the machine's own.
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
@@ -58,6 +65,8 @@ _INHERITED = (
     # The clouds' SDKs make their paths and signatures of these, and none is a secret.
     *("AWS_REGION", "AWS_DEFAULT_REGION", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"),
     *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "OPENAI_API_VERSION"),
+    *("ANTHROPIC_AWS_WORKSPACE_ID", "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID"),
+    *("ANTHROPIC_GOOGLE_CLOUD_PROJECT", "ANTHROPIC_GOOGLE_CLOUD_LOCATION"),
 )
 _RUNTIMES = ("python3", "node", "ruby")
 

@@ -6,19 +6,24 @@ import json
 import threading
 import time
 
+import anthropic
+import openai
+import openai.providers
 import pytest
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Exchange
-from cacheeval.dialects import DIALECTS, Held
+from cacheeval.dialects import DIALECTS, Held, provider_of
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import Isolation
 from cacheeval.gateway.credentials import Credentials
-from cacheeval.gateway.hosts import find_host
+from cacheeval.gateway.hosts import MARK_HEADER, find_host
 from cacheeval.gateway.relay import client, relay
 from cacheeval.gateway.server import Request
 from cacheeval.gateway.storable import storable_url
+from cacheeval.runner.environment import GATEWAY, without_provider_keys
+from cacheeval.runner.in_process import LocalGateway
 from cacheeval.suite.model import Provider
 from support import provider as stand_in
 from support.gateway import gateway
@@ -119,6 +124,100 @@ def test_the_region_in_the_agents_signature_wins_but_only_a_region_becomes_an_ad
         find_host(Provider(), {}, "anthropic", vertex("elsewhere.example?"), {})
     with pytest.raises(InputError, match="set AWS_REGION"):
         find_host(Provider(), {}, "bedrock", "/model/m/converse", {})
+
+
+MANTLE, ON_AWS, ON_GOOGLE = "bedrock-mantle", "aws-external-anthropic", "claude.googleapis.com"
+WORKSPACE = {"ANTHROPIC_GOOGLE_CLOUD_PROJECT": "p", "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID": "w"}
+BEDROCK_KEY, AWS_KEY = ("AWS_BEARER_TOKEN_BEDROCK",), ("ANTHROPIC_AWS_API_KEY",)
+ON_AWS_URL = "https://aws-external-anthropic.eu-west-1.api.aws"
+MANTLE_URL = "https://bedrock-mantle.eu-west-1.api.aws"
+
+
+@pytest.mark.parametrize(
+    ("variable", "make", "service", "keys", "priced_as"),
+    [
+        (
+            "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+            lambda: anthropic.AnthropicBedrockMantle(api_key="k"),
+            MANTLE,
+            BEDROCK_KEY,
+            "aws",
+        ),
+        ("AWS_BEDROCK_BASE_URL", lambda: openai.BedrockOpenAI(api_key="k"), MANTLE, BEDROCK_KEY, "aws"),
+        (
+            "AWS_BEDROCK_BASE_URL",
+            lambda: openai.OpenAI(provider=openai.providers.bedrock(endpoint="runtime", api_key="k")),
+            "bedrock",
+            BEDROCK_KEY,
+            "aws",
+        ),
+        (
+            "ANTHROPIC_AWS_BASE_URL",
+            lambda: anthropic.AnthropicAWS(api_key="k", workspace_id="w"),
+            ON_AWS,
+            AWS_KEY,
+            "anthropic",
+        ),
+        ("ANTHROPIC_GOOGLE_CLOUD_BASE_URL", anthropic.AnthropicGoogleCloud, "", (), "anthropic"),
+    ],
+)
+def test_a_marked_client_goes_where_its_sdk_would(monkeypatch, variable, make, service, keys, priced_as):
+    """The clients are only made, and send nothing."""
+    monkeypatch.setattr("os.environ", environ := ENVIRON | WORKSPACE)
+    _, mark, *rest = GATEWAY[variable].split("/")
+    path = "/".join(["", *rest, ""])
+    headers = {MARK_HEADER: mark, "authorization": f"Credential=k/20270102/us-east-1/{service}/aws4_request"}
+    host = find_host(Provider(), environ, "openai" if "openai" in rest else "anthropic", path, headers)
+    with make() as sdk:
+        assert host.origin + path == str(sdk.base_url).rstrip("/") + "/"
+    assert (host.key_variables, provider_of(host.origin)) == (keys, priced_as)
+
+
+@pytest.mark.parametrize(
+    ("provider", "mark", "name", "origin"),
+    [
+        ({}, "elsewhere.example", "foundry", "https://mine.services.ai.azure.com"),
+        ({"host": "bedrock"}, MANTLE, MANTLE, "https://bedrock-mantle.us-east-1.api.aws"),
+        ({"upstream": f"{MANTLE_URL}/anthropic"}, MANTLE, MANTLE, MANTLE_URL),
+        ({"upstream": MANTLE_URL}, ON_AWS, MANTLE, MANTLE_URL),
+        ({"upstream": ON_AWS_URL}, "", ON_AWS, ON_AWS_URL),
+        ({"upstream": ON_AWS_URL, "host": "bedrock"}, MANTLE, ON_AWS, ON_AWS_URL),
+        ({"upstream": f"https://{ON_GOOGLE}/v1/mine"}, "", ON_GOOGLE, None),
+        ({"upstream": "https://bedrock-runtime.eu-west-1.amazonaws.com"}, MANTLE, "bedrock", None),
+        ({"upstream": "https://api.anthropic.com"}, ON_AWS, "anthropic", None),
+        ({"upstream": "http://p", "host": "litellm"}, ON_GOOGLE, "litellm", None),
+    ],
+)
+def test_what_the_user_states_decides_whose_key_is_sent(provider, mark, name, origin):
+    path, headers = "/anthropic/v1/messages", {MARK_HEADER: mark}
+    host = find_host(Provider(**provider), ENVIRON, "anthropic", path, headers)
+    assert (host.name, host.origin) == (name, origin or provider["upstream"])
+
+
+@pytest.mark.parametrize(
+    ("mark", "hint"), [(MANTLE, "AWS_REGION"), (ON_AWS, "AWS_REGION"), (ON_GOOGLE, "CLOUD_WORKSPACE_ID")]
+)
+def test_a_marked_host_with_no_address_names_the_variable_to_set(mark, hint):
+    with pytest.raises(InputError, match=hint):
+        find_host(Provider(), {}, "anthropic", "/v1/messages", {MARK_HEADER: mark})
+
+
+@pytest.mark.parametrize("base", ["aiplatform.googleapis.com", MANTLE, ON_AWS, ON_GOOGLE])
+def test_what_follows_a_base_url_never_becomes_part_of_the_host(base):
+    with stand_in.Provider() as provider, stand_in.Provider() as other, gateway(None, provider.url) as opened:
+        connection = http.client.HTTPConnection(opened.url.removeprefix("http://"), timeout=60)
+        path = f"/{base}@{other.url.removeprefix('http://')}{CHAT}"
+        connection.request("POST", path, json.dumps(HELLO), {"x-api-key": "dummy"})
+        connection.getresponse().read()
+    assert (len(provider.requests), other.requests) == (1, [])
+
+
+def test_the_keys_of_the_aws_clients_are_withheld(monkeypatch):
+    assert without_provider_keys(dict.fromkeys((*BEDROCK_KEY, *AWS_KEY), KEY) | WORKSPACE) == WORKSPACE
+    monkeypatch.setenv(*BEDROCK_KEY, KEY)
+    local = LocalGateway()
+    local.close()
+    assert local.variables()[BEDROCK_KEY[0]] == local.variables()["OPENAI_API_KEY"]
 
 
 def test_a_hosted_provider_without_its_own_key_is_not_sent_another():

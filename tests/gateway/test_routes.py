@@ -6,6 +6,7 @@ import hmac
 import json
 import os
 import re
+import subprocess
 import sys
 import time
 import urllib.request
@@ -37,6 +38,11 @@ ROUTES = [
     ("boto3", None, SIGNED),
     ("AnthropicVertex", None, BEARER),
     ("genai", None, BEARER),
+    ("AnthropicBedrockMantle", None, SIGNED),
+    ("AnthropicAWS", None, SIGNED),
+    ("AnthropicGoogleCloud", None, BEARER),
+    ("BedrockOpenAI", None, SIGNED),
+    ("bedrock runtime", None, SIGNED),
     ("thread", "ANTHROPIC_API_KEY", BEARER),
     ("conversation", "OPENAI_API_KEY", BEARER),
     ("websocket", "OPENAI_API_KEY", BEARER),
@@ -86,6 +92,7 @@ def test_a_paid_mode_swaps_the_dummy_for_the_hosts_own_credentials(
     agent, login, mode, client, variable, header
 ):
     steps, keys = STEPS if mode == "replay" else None, OTHERS_KEYS | ({variable: KEY} if variable else {})
+    keys |= PLACES
     with (
         (SocketProvider if client == "websocket" else Cloud)() as cloud,
         gateway(steps, cloud.url, keys=keys, key=DUMMY) as opened,
@@ -96,7 +103,7 @@ def test_a_paid_mode_swaps_the_dummy_for_the_hosts_own_credentials(
     assert (opened.trial.seen.error, opened.trial.seen.trouble) == (None, "")
     for _, _, headers, _ in cloud.requests:
         assert headers[header[0]] == header[1]
-        assert not re.search(f"{DUMMY}|another-hosts-key", str(headers))
+        assert not re.search(f"{DUMMY}|another-hosts-key|x-cacheeval", str(headers))
     calls = opened.calls()
     assert [(call.usage.total, call.usage.read) for call in calls] == [
         (u.total, u.read) for u in cloud.usages
@@ -111,7 +118,8 @@ def test_a_cold_trial_reads_nothing_of_the_one_before(agent, login, client, vari
     with (SocketProvider if client == "websocket" else Cloud)() as cloud:
         login(cloud)
         for tag in ("111", "222"):
-            with gateway(None, cloud.url, keys={variable: KEY}, isolation=Isolation("nonce", tag)) as opened:
+            keys = PLACES | {variable: KEY}
+            with gateway(None, cloud.url, keys=keys, isolation=Isolation("nonce", tag)) as opened:
                 assert agent(client, opened.url, "Fix it.") == "Done."
     reads = [call.usage.read for call in opened.calls()]
     assert (reads[0], reads[-1] > 4000) == (0, True)
@@ -123,6 +131,11 @@ def test_a_cold_trial_reads_nothing_of_the_one_before(agent, login, client, vari
         ("AnthropicBedrock", "AWS_BEARER_TOKEN_BEDROCK", BEARER, {}),
         ("AnthropicBedrock", None, SIGNED, {"AWS_BEARER_TOKEN_BEDROCK": DUMMY}),
         ("AzureOpenAI", "AZURE_OPENAI_AD_TOKEN", BEARER, {}),
+        ("AnthropicBedrockMantle", "AWS_BEARER_TOKEN_BEDROCK", BEARER, {}),
+        ("AnthropicBedrockMantle", "ANTHROPIC_AWS_API_KEY", SIGNED, {"ANTHROPIC_AWS_API_KEY": DUMMY}),
+        ("BedrockOpenAI", "AWS_BEARER_TOKEN_BEDROCK", BEARER, {"AWS_BEARER_TOKEN_BEDROCK": DUMMY}),
+        ("AnthropicAWS", "ANTHROPIC_AWS_API_KEY", BEARER, {}),
+        ("AnthropicAWS", "AWS_BEARER_TOKEN_BEDROCK", SIGNED, {"ANTHROPIC_AWS_API_KEY": DUMMY}),
         (
             "genai",
             "GOOGLE_API_KEY",
@@ -136,10 +149,42 @@ def test_the_users_kind_of_credential_decides_the_header(agent, client, variable
         assert agent(client, opened.url, "Fix it.", **env) == "Done."
     assert cloud.requests[0][2][header[0]] == header[1]
     assert DUMMY not in str(cloud.requests[0][2])
+    assert KEY not in repr(opened.exchanges)
 
 
-@pytest.mark.parametrize("client", ["boto3", "AnthropicBedrock"])
-def test_the_signature_covers_the_request_as_it_was_edited(agent, client):
+@pytest.mark.parametrize(
+    ("client", "path", "workspace"),
+    [
+        ("AnthropicBedrockMantle", "/anthropic/v1/messages", None),
+        ("BedrockOpenAI", "/openai/v1/responses", None),
+        ("AnthropicAWS", "/v1/messages", "wrkspc_aws"),
+        (
+            "AnthropicGoogleCloud",
+            "/v1/projects/mine/locations/global/workspaces/wrkspc_google/invoke/v1/messages",
+            None,
+        ),
+    ],
+)
+def test_the_provider_gets_the_clients_own_path_and_workspace(agent, login, client, path, workspace):
+    with Cloud() as cloud, gateway(None, cloud.url, keys=PLACES) as opened:
+        login(cloud)
+        assert agent(client, opened.url, "Fix it.") == "Done."
+    arrived = {(path, headers.get("anthropic-workspace-id")) for _, path, headers, _ in cloud.requests}
+    assert arrived == {(path, workspace)}
+
+
+@pytest.mark.parametrize(
+    ("client", "service"),
+    [
+        ("boto3", "bedrock"),
+        ("AnthropicBedrock", "bedrock"),
+        ("bedrock runtime", "bedrock"),
+        ("AnthropicBedrockMantle", "bedrock-mantle"),
+        ("BedrockOpenAI", "bedrock-mantle"),
+        ("AnthropicAWS", "aws-external-anthropic"),
+    ],
+)
+def test_the_signature_covers_the_request_as_it_was_edited(agent, client, service):
     """Worked out here as AWS does, from what arrived."""
     with Cloud() as cloud, gateway(STEPS, cloud.url, keys={}) as opened:
         agent(client, opened.url, opened.script.begin_turn(0, "Fix it."))
@@ -147,7 +192,7 @@ def test_the_signature_covers_the_request_as_it_was_edited(agent, client):
     assert body != opened.exchanges[0].request_body
     pattern = rf"AWS4-HMAC-SHA256 Credential={KEY}/(\S+), SignedHeaders=(\S+), Signature=(\w+)"
     scope, names, signature = re.fullmatch(pattern, headers["authorization"]).groups()
-    assert scope.endswith("/eu-west-1/bedrock/aws4_request")
+    assert scope.endswith(f"/eu-west-1/{service}/aws4_request")
     signed = "".join(f"{name}:{headers[name]}\n" for name in names.split(";"))
     request = "\n".join(("POST", quote(path), "", signed, names, hashlib.sha256(body).hexdigest()))
     text = "\n".join(
@@ -230,3 +275,9 @@ def test_a_run_of_a_boto3_agent_needs_nothing_in_its_suite(tmp_path):
         result = project.paid(cloud, "replay", pairs=2, env=static | {"AWS_DEFAULT_REGION": "us-west-2"})
     assert result.figures("new")["success_rate"] == 1, result.output
     assert all("/us-west-2/bedrock/" in headers["authorization"] for _, _, headers, _ in cloud.requests)
+
+
+@pytest.mark.parametrize(("env", "given"), [({}, "None"), ({"ANTHROPIC_AWS_API_KEY": KEY}, "{key}")])
+def test_the_agent_gets_a_dummy_key_for_claude_on_aws_only_if_the_user_has_a_real_one(env, given):
+    code = "from cacheeval.runner.environment import GATEWAY; print(GATEWAY.get('ANTHROPIC_AWS_API_KEY'))"
+    assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip() == given

@@ -12,6 +12,7 @@ RULES = "Read the failing step's log before you change any code. " * 700
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 FUNCTION = {"name": "bash", "description": "Runs a command.", "parameters": SCHEMA}
 ON_BEDROCK = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+ON_MANTLE = "anthropic.claude-sonnet-5-6"
 
 
 def shell(arguments):
@@ -62,16 +63,16 @@ def converse(prompt):
         history += [reply, {"role": "user", "content": [{"toolResult": result} for result in results]}]
 
 
-def chat(kind, prompt):
+def chat(kind, prompt, model="gpt-5.5", **bedrock):
     import openai
+    import openai.providers
 
-    client = getattr(openai, kind)()
+    options = {"provider": openai.providers.bedrock(**bedrock)} if bedrock else {}
+    client = getattr(openai, kind)(**options)
     history = [{"role": "system", "content": RULES}, {"role": "user", "content": prompt}]
     while True:
         tools = [{"type": "function", "function": FUNCTION}]
-        reply = (
-            client.chat.completions.create(model="gpt-5.5", messages=history, tools=tools).choices[0].message
-        )
+        reply = client.chat.completions.create(model=model, messages=history, tools=tools).choices[0].message
         if not reply.tool_calls:
             return reply.content
         history.append(reply)
@@ -103,6 +104,20 @@ def conversation(prompt):
     client = openai.OpenAI()
     name = client.conversations.create(items=[{"role": "developer", "content": RULES}]).id
     return respond(lambda items: client.responses.create(conversation=name, input=items, **RESPONSES), prompt)
+
+
+def responses_on_bedrock(prompt):
+    import openai
+
+    client, chain = openai.BedrockOpenAI(), {}
+    request = RESPONSES | {"model": "openai.gpt-5.5", "instructions": RULES}
+
+    def ask(items):
+        reply = client.responses.create(input=items, **request, **chain)
+        chain["previous_response_id"] = reply.id
+        return reply
+
+    return respond(ask, prompt)
 
 
 def websocket(prompt):
@@ -148,6 +163,11 @@ CLIENTS = {
     "AnthropicBedrock": lambda prompt: claude("AnthropicBedrock", ON_BEDROCK, prompt),
     "AnthropicVertex": lambda prompt: claude("AnthropicVertex", "claude-sonnet-4-5@20250929", prompt),
     "AnthropicFoundry": lambda prompt: claude("AnthropicFoundry", "claude-sonnet-4-5", prompt),
+    "AnthropicBedrockMantle": lambda prompt: claude("AnthropicBedrockMantle", ON_MANTLE, prompt),
+    "AnthropicAWS": lambda prompt: claude("AnthropicAWS", "claude-sonnet-4-5", prompt),
+    "AnthropicGoogleCloud": lambda prompt: claude("AnthropicGoogleCloud", "claude-sonnet-4-5", prompt),
+    "BedrockOpenAI": responses_on_bedrock,
+    "bedrock runtime": lambda prompt: chat("OpenAI", prompt, "openai.gpt-5.5", endpoint="runtime"),
     "thread": lambda prompt: claude("Anthropic", "claude-sonnet-5-6", prompt, threads=True),
     "boto3": converse,
     "AzureOpenAI": lambda prompt: chat("AzureOpenAI", prompt),

@@ -26,6 +26,8 @@ PLACES = {
     "GOOGLE_CLOUD_PROJECT": "mine",
     "GOOGLE_CLOUD_LOCATION": "us-central1",
     "OPENAI_API_VERSION": "2026-06-01",
+    "ANTHROPIC_AWS_WORKSPACE_ID": "wrkspc_aws",
+    "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID": "wrkspc_google",
 }
 GOOGLE_FILE = ".config/gcloud/application_default_credentials.json"
 
