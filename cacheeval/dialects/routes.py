@@ -108,7 +108,12 @@ def _find(method: str, path: str) -> Endpoint | None:
 
 def provider_of(url: str) -> str:
     """The genai-prices id of whoever serves this address, or empty."""
-    return _PROVIDERS.get(".".join(_split(url)[0].split(".")[-2:]), "")
+    host = _split(url)[0]
+    provider = _PROVIDERS.get(".".join(host.split(".")[-2:]), "")
+    # Anthropic runs these two inside the clouds, at its own prices.
+    if host == "claude.googleapis.com" or (provider == "aws" and ".aws-external-anthropic." in f".{host}"):
+        return "anthropic"
+    return provider
 
 
 _REGIONAL = re.compile(
