@@ -58,6 +58,8 @@ class LocalGateway:
 
     def variables(self) -> dict[str, str]:
         filled = {name: fill(value, {"gateway": self.url, "key": _KEY}) for name, value in GATEWAY.items()}
+        if os.environ.get("AWS_BEARER_TOKEN_BEDROCK"):  # Bedrock's clients prefer it to the dummy signature.
+            filled["AWS_BEARER_TOKEN_BEDROCK"] = _KEY
         direct = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]
         return filled | dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, direct)))
 
