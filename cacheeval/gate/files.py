@@ -44,6 +44,8 @@ def read_figures(path: Path, limit: int) -> str:
 
 def read_json(path: Path, shape: type[T]) -> T:
     text = read_figures(path, MAX_BYTES)
+    if not text.strip():
+        raise InputError("the file is empty", path, 1)
     try:
         if (found := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
             cause = f"format {found} is not the one that this cacheeval reads ({FORMAT})"
@@ -55,6 +57,9 @@ def read_json(path: Path, shape: type[T]) -> T:
             place = f"{place.rstrip('`')}.{unknown[1]}"
         raise InputError(str(error), path, _line_of(text, place)) from None
     except msgspec.DecodeError as error:
+        if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
+            line = text.count("\n", 0, conflict.start()) + 1
+            raise InputError("a merge conflict is unresolved", path, line) from None
         byte = re.search(r"\(byte (\d+)\)", str(error))
         before = text.encode()[: int(byte[1])] if byte else text.rstrip().encode()
         raise InputError(str(error).partition(" (byte")[0], path, before.count(b"\n") + 1) from None

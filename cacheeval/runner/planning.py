@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,9 +13,11 @@ from msgspec.structs import replace
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode, Side
+from cacheeval.gate.accepted import accepted_path, read_accepted
 from cacheeval.gate.baseline import Baseline, mismatches, write_baseline
-from cacheeval.runner.baselines import BASELINE, find_baseline, is_about, rerunnable
+from cacheeval.runner.baselines import BASELINE, find_baseline, is_about, own_baseline_path, rerunnable
 from cacheeval.runner.checkout import prepare
+from cacheeval.runner.evidence import Evidence
 from cacheeval.runner.git import ask
 from cacheeval.runner.judge import Judge
 from cacheeval.runner.options import Options
@@ -47,6 +50,7 @@ def start_run(
             "or give --unconfined to let them run with your own access"
         )
     RuleBook(suite.cache_rules, host=suite.provider.host)
+    read_accepted(accepted_path(own_baseline_path(cwd, suite.name, mode)))
     if mode == "simulate" and options.upstream:
         say("simulate calls no provider, so --upstream is not used; --mode replay would use it.")
 
@@ -150,10 +154,29 @@ def check_unchanged(plan: Plan) -> None:
         raise InputError("this run began in a sandbox, and bubblewrap is no longer available")
 
 
+def _stored(cwd: Path, name: str | None, suite: str | None = None) -> StoredRun:
+    """Not every run has a baseline or a ledger, so one that is lost could pass for one that never was."""
+    run = StoredRun.find(cwd, name, suite=suite)
+    plan = run.plan
+    needs_baseline = not plan.for_baseline and (plan.task_digests or "old" not in plan.versions)
+    if needs_baseline and not run.baseline_file.exists():
+        raise InputError("run.json plans a comparison with this file, which is missing", run.baseline_file)
+    if plan.mode != "simulate" and not run.was_charged():  # A cluster charges nothing for a free model.
+        evidence = Evidence(run)
+        for trial in (*evidence.having("priming")[:1], *evidence.having("measured")[:1]):
+            tallies = evidence.measured(trial, "cold").by_model.values()
+            if any(tally.cost.usd or tally.calls_unpriced for tally in tallies):
+                raise InputError("the run's charges are lost, so what was spent is unknown", run.ledger_file)
+    return run
+
+
 def reopen_run(name: str | None, options: Options, cwd: Path) -> StoredRun:
-    run = StoredRun.find(cwd, name)
+    run = _stored(cwd, name)
     plan = run.plan
     check_unchanged(plan)
+    if plan.mode != "simulate":  # No more is spent on a run that could not be judged.
+        for trial in run.trials():
+            deque(run.exchanges(trial.tag, trial.exchanges), maxlen=0)
     most = max(plan.first_pairs, options.max_pairs or plan.max_pairs)
     run.replan(replace(plan, suite=options.applied_to(plan.suite), max_pairs=most))
     return run
@@ -161,7 +184,7 @@ def reopen_run(name: str | None, options: Options, cwd: Path) -> StoredRun:
 
 def rejudge(name: str | None, options: Options, cwd: Path, *, suite_name: str | None = None) -> Judge:
     """The run under today's thresholds, prices and rules, or under its own if its suite has gone."""
-    run = StoredRun.find(cwd, name, suite=suite_name)
+    run = _stored(cwd, name, suite_name)
     suite = run.plan.suite
     if run.plan.for_baseline:
         raise InputError("this run made a baseline, so there is nothing to judge; name another", run.folder)

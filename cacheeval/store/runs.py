@@ -7,14 +7,16 @@
     TAG.log               the end of the agent's output, if the trial failed
     baseline.json         the baseline that it is judged against, as it was
     ledger                a line per charge or refund
-    end.json              written when the run stops by itself
+    end.json              written when the run stops by itself, with a list of what the run then held
 """
 
 import fcntl
+import math
 import os
 import weakref
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -22,18 +24,21 @@ from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Exchange
 from cacheeval.core.figures import Mode, Side
 from cacheeval.core.trial import Trial
 from cacheeval.core.usage import Rates
+from cacheeval.store.coherence import gaps, plan_faults, trial_faults
 from cacheeval.store.exchanges import SUFFIX, Recording, read_exchanges
 from cacheeval.store.private import private_folder, write_atomically
 from cacheeval.suite.model import Suite, Version
 
 FORMAT = 1
 PRIVATE = ".cacheeval"
+_TRIALS = "[0-9]*.json"
 
 _T = TypeVar("_T")
 
@@ -71,16 +76,26 @@ class End(Struct, frozen=True):
     """No pairs or dollars were left for another look."""
 
 
+class _Held(Struct):
+    """Beside `End` in its file. The first release did not write it."""
+
+    checksums: dict[str, int] | None = None
+    """The CRC-32 of the baseline and of each trial, by file name."""
+    ledger_bytes: int = 0
+
+
 class StoredRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.private = folder, folder.parent.parent
-        self.baseline_file, self._ledger = folder / "baseline.json", folder / "ledger"
+        self.baseline_file, self.ledger_file = folder / "baseline.json", folder / "ledger"
         stated = _read(folder / "run.json", _Stamp).format
         if stated > FORMAT:
             raise InputError(
                 f"a newer cacheeval stored this run (format {stated}); upgrade to open it", folder
             )
         self.plan = _read(folder / "run.json", Plan)
+        for fault in plan_faults(self.plan):
+            raise _damaged(fault, folder / "run.json")
 
     @classmethod
     def create(cls, cwd: Path, plan: Plan) -> "StoredRun":
@@ -99,8 +114,11 @@ class StoredRun:
                 if (folder / "run.json").is_file():
                     return cls(folder)
             raise InputError(f"there is no stored run named {name}", runs)
-        for file in sorted(runs.glob("*/run.json"), reverse=True):
-            run = cls(file.parent)
+        for folder in sorted(runs.glob("*/"), reverse=True):
+            # One that has lost its plan is not passed over, or an older run's verdict would stand in.
+            if not (folder / "run.json").exists() and not any(folder.glob(_TRIALS)):
+                continue
+            run = cls(folder)
             if suite is None or (suite == run.plan.suite.name and not run.plan.for_baseline):
                 return run
         raise InputError(
@@ -126,9 +144,10 @@ class StoredRun:
 
     def exchanges(self, tag: str, expected: int = 0) -> Iterator[Exchange]:
         path = self.folder / f"{tag}{SUFFIX}"
-        for exchange in read_exchanges(path):
-            expected -= 1
-            yield exchange
+        with _reading(path):
+            for exchange in read_exchanges(path):
+                expected -= 1
+                yield exchange
         if expected > 0:
             raise InputError("this recording has been cut short since its trial ended", path)
 
@@ -150,9 +169,33 @@ class StoredRun:
         write_atomically(self.folder / f"{trial.tag}.json", msgspec.json.encode(trial), durable=paid)
 
     def trials(self) -> list[Trial]:
-        return sorted(
-            (_read(path, Trial) for path in self.folder.glob("[0-9]*.json")), key=lambda t: t.started
-        )
+        """Refuses a run that has lost a file, or whose files contradict each other."""
+        end = self.end  # First, as a run that is under way may end while its trials are read.
+        trials = {path.stem: _read(path, Trial) for path in sorted(self.folder.glob(_TRIALS))}
+        if end is not None:
+            self._check_as_it_ended()
+        for tag, fault in trial_faults(self.plan, trials):
+            raise _damaged(fault, self.folder / f"{tag}.json")
+        for gap in gaps(self.plan, trials, end):
+            raise InputError(f"this stored run is damaged: {gap} is missing", self.folder)
+        return sorted(trials.values(), key=lambda trial: trial.started)
+
+    def _held(self) -> _Held:
+        files = sorted([*self.folder.glob(_TRIALS), *self.folder.glob(self.baseline_file.name)])
+        checksums = {file.name: zlib.crc32(_bytes(file)) for file in files}
+        return _Held(checksums, self.ledger_file.stat().st_size if self.ledger_file.exists() else 0)
+
+    def _check_as_it_ended(self) -> None:
+        then = _read(self.folder / "end.json", _Held)
+        if then.checksums is None:
+            return
+        now = self._held()
+        for name, _ in sorted(then.checksums.items() ^ (now.checksums or {}).items()):
+            file = self.folder / name
+            how = "removed" if not file.exists() else "changed" if name in then.checksums else "added"
+            raise InputError(f"this file was {how} after its run ended, as end.json shows", file)
+        if now.ledger_bytes < then.ledger_bytes:
+            raise _damaged("it has been cut short, so what was spent is unknown", self.ledger_file)
 
     def charge(self, amount: tuple[float, int]) -> None:
         entry = f"\n{amount[0]!r} {amount[1]};".encode()
@@ -161,20 +204,25 @@ class StoredRun:
 
     @cached_property
     def _open_ledger(self) -> int:
-        descriptor = os.open(self._ledger, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        descriptor = os.open(self.ledger_file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         weakref.finalize(self, os.close, descriptor)
         return descriptor
 
+    def was_charged(self) -> bool:
+        return self.ledger_file.exists() and b";" in _bytes(self.ledger_file)
+
     def spent(self) -> tuple[float, int]:
         """Dollars, and tokens of models with no price. A call that never settled counts at its worst."""
-        ledger = self._ledger
-        lines = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
+        ledger = self.ledger_file
+        lines = _bytes(ledger).decode(errors="replace").splitlines() if ledger.exists() else []
         # A full disk can cut a line short, which is why each has a closing mark.
         entries = [line[:-1].split() for line in lines if line.endswith(";")]
-        try:
-            return max(0.0, sum(float(usd) for usd, _ in entries)), sum(int(tokens) for _, tokens in entries)
-        except ValueError:
-            raise InputError("this stored file is damaged, so what was spent is unknown", ledger) from None
+        with suppress(ValueError):
+            dollars, tokens = sum(float(usd) for usd, _ in entries), sum(int(count) for _, count in entries)
+            # Refunds that cancel every charge may leave a rounding error.
+            if -1e-6 < dollars < math.inf and tokens >= 0:
+                return max(0.0, dollars), tokens
+        raise InputError("this stored file is damaged, so what was spent is unknown", ledger)
 
     @property
     def end(self) -> End | None:
@@ -185,7 +233,9 @@ class StoredRun:
         if end is None:
             (self.folder / "end.json").unlink(missing_ok=True)
         else:
-            write_atomically(self.folder / "end.json", msgspec.json.encode(end))
+            write_atomically(
+                self.folder / "end.json", msgspec.json.encode(asdict(end) | asdict(self._held()))
+            )
 
 
 class _Stamp(Struct):
@@ -194,6 +244,23 @@ class _Stamp(Struct):
 
 def _read(path: Path, kind: type[_T]) -> _T:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
+        return msgspec.json.decode(_bytes(path), type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"this stored file is damaged: {error}", path) from None
+        raise _damaged(str(error), path) from None
+
+
+def _bytes(path: Path) -> bytes:
+    with _reading(path):
+        return path.read_bytes()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"this file of a stored run cannot be read: {error.strerror}", path) from None
+
+
+def _damaged(cause: str, path: Path) -> InputError:
+    return InputError(f"this stored file is damaged: {cause}", path)
