@@ -4,12 +4,12 @@ import datetime
 import math
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from cacheeval.core.figures import Metrics, Mode, Percentiles, TrialFigures
 from cacheeval.core.findings import Part
@@ -48,6 +48,13 @@ class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     suggested_thresholds: dict[Metric, str]
     prefix: tuple[Part, ...]
     tasks: tuple[StoredTask, ...]
+
+    def __post_init__(self) -> None:
+        if twice := [name for name, n in Counter(task.name for task in self.tasks).items() if n > 1]:
+            raise ValueError(f"`tasks` has {_listed('task', twice)} twice")
+        for model, rates in self.rates.items():
+            if not all(0 <= (usd or 0) < 1e12 for usd in astuple(rates)):
+                raise ValueError(f"`rates` has a price of {model} that is out of range")
 
 
 def baseline_path(folder: Path, suite: str, mode: Mode) -> Path:

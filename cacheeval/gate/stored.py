@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from cacheeval.core.figures import State, Tally, TrialFigures
 from cacheeval.core.usage import MINUTE, Cost, Rates, Usage
@@ -23,6 +23,8 @@ class StoredTrial(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
         for tally in self.models.values():
             if not 0 <= tally.read_tokens <= tally.counted_input_tokens <= tally.input_tokens < 2**62:
                 raise ValueError("the token counts do not add up")
+            if not all(0 <= usd < 1e12 for usd in astuple(tally.cost)):
+                raise ValueError("a cost is out of range")
 
 
 class StoredTask(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -30,6 +32,10 @@ class StoredTask(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     fingerprint: str
     type: str = ""
     trials: tuple[StoredTrial, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.type and not self.trials:  # It takes its type from them.
+            raise ValueError("the task has lost its trials")
 
 
 def store(trial: TrialFigures) -> StoredTrial:

@@ -1,3 +1,4 @@
+import json
 import random
 import sys
 from datetime import date
@@ -78,7 +79,8 @@ def test_the_file_does_not_depend_on_the_order_of_trials(tmp_path):
         ('"format": 1', '"format": 9', "format 9"),
         ('"mode": "simulate"', '"mode": "guess"', "guess"),
         ('"commit": "abc123"', '"comit": "abc123"', "comit"),
-        ('"version": "v1",', "<<<<<<< HEAD", "malformed"),
+        ('"version": "v1",', "=======", "malformed"),
+        ('  "version": "v1",', "<<<<<<< HEAD", "merge conflict"),
         ('"fingerprint": "print7"', '"fingerprint": 7', "Expected `str`"),
         ('"state": "warm"', '"state": "tepid"', "tepid"),
         ('"read_tokens": 92000,', '"read_tokens": 920000,', "do not add up"),
@@ -92,6 +94,23 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, good, bad, cause):
     with pytest.raises(InputError, match=cause) as caught:
         read_baseline(path)
     assert (caught.value.file, caught.value.line) == (path, before.count("\n") + 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda stored: stored["tasks"].append(stored["tasks"][0]), "twice"),
+        (lambda stored: stored["tasks"][0].update(trials=[]), "lost its trials"),
+        (lambda stored: stored["rates"].update(m={"input": -1, "output": 1}), "price of m"),
+        (lambda stored: stored["tasks"][0]["trials"][0].update(models={"m": {"cost": {"read": -1}}}), "cost"),
+    ],
+)
+def test_impossible_figures_are_refused(tmp_path, change, cause):
+    write_baseline(baseline(simulated()), path := tmp_path / "ci.json")
+    change(stored := json.loads(path.read_text()))
+    path.write_text(json.dumps(stored))
+    with pytest.raises(InputError, match=rf"ci\.json:1: .*{cause}"):
+        read_baseline(path)
 
 
 @pytest.mark.parametrize("content", [b"", b"[]", b"\xff\xfe", b'{"format": 1, "x": ' + b"[" * 100_000])
