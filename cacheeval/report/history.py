@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from cacheeval.core.errors import InputError
-from cacheeval.core.verdict import Verdict
+from cacheeval.core.verdict import Outcome, Verdict
 from cacheeval.report import json, numbers, summary
 from cacheeval.report.document import Item, Row, Strong, Table, Text, joined, name, names, printable
 
@@ -19,6 +19,8 @@ class Point(Struct, frozen=True):
     version: str
     commit: str | None
     verdict: Verdict
+    accepted: bool
+    """A regression in it was accepted."""
     trials: int | None
     token_hit_rate: float | None
     cost_per_success_usd: float | None
@@ -59,6 +61,7 @@ def collect(paths: Iterable[Path]) -> tuple[list[Series], list[InputError]]:
                 version=about.name if about else "",
                 commit=about.commit if about else None,
                 verdict=report.verdict,
+                accepted=any(check.outcome == "accepted" for check in report.checks),
                 trials=metrics.trials,
                 token_hit_rate=metrics.token_hit_rate if trusted else None,
                 cost_per_success_usd=metrics.cost_per_success_usd if trusted else None,
@@ -89,14 +92,20 @@ def describe(series: Series) -> list[Item]:
                 _bar(point.token_hit_rate, 1),
                 numbers.cost_per_success(point.cost_per_success_usd, point.success_rate),
                 _bar(point.cost_per_success_usd, dearest),
-                point.verdict,
+                "invalid" if point.verdict == "invalid" else _outcome(point),
             ],
-            "skipped" if point.verdict == "invalid" else point.verdict,
+            _outcome(point),
         )
         for point in series.points
     ]
     table = Table(["When (UTC)", "Version", "Hit rate", "", "Per success", "", "Verdict"], "<<><><<", rows)
     return [(Strong(summary.BASES[series.mode][0]), ": ", title), table, *_remarks(series.points)]
+
+
+def _outcome(point: Point) -> Outcome:
+    if point.verdict == "invalid":
+        return "skipped"
+    return "accepted" if point.verdict == "pass" and point.accepted else point.verdict
 
 
 def _bar(value: float | None, full: float) -> str:

@@ -37,13 +37,30 @@ def test_the_trend_fits_80_columns(stored, capsys):
     lines = capsys.readouterr().out.splitlines()
     assert [line.split()[-1] for line in lines if line.startswith("2027")] == [
         "inconclusive",
-        "pass",
+        "accepted",
         "invalid",
         "regress",
     ]
     assert sum(" 10:00 " in line for line in lines) == 4
     assert "Measured: ci-repair, live, 1 run" in lines
     assert "First to last: token hit rate -76.8 pt, cost per success +226%." in lines
+
+
+def test_only_a_pass_that_needed_an_acceptance_is_shown_as_accepted(tmp_path, capsys):
+    excused, blocked = reports.passing(), reports.regressing()
+    runs = [excused, replace(excused, checks=()), replace(blocked, checks=blocked.checks + excused.checks)]
+    for day, report in enumerate(runs, 1):
+        dated = replace(report, run_id=str(day), created=f"2027-01-0{day}T10:00:00Z")
+        files.write_reports(dated, tmp_path / str(day), formats=["json"])
+    history(tmp_path)
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[-1] for line in lines if line.startswith("2027")] == ["accepted", "pass", "regress"]
+    history(tmp_path, "--json")
+    points = json.loads(capsys.readouterr().out)[0]["points"]
+    assert [(point["verdict"], point["accepted"]) for point in points[:2]] == [
+        ("pass", True),
+        ("pass", False),
+    ]
 
 
 def test_another_tools_report_is_left_out_aloud(stored, capsys):
