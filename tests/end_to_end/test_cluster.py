@@ -11,6 +11,7 @@ import time
 import psutil
 import pytest
 
+import cacheeval
 from cacheeval.core.exchange import Reply, ToolCall
 from support.project import UNTIMED, Project
 from support.provider import KEY, Provider
@@ -83,6 +84,20 @@ def test_simulate_gives_one_machines_verdict_and_totals(project, on):
     assert (there.status, outcome(there)) == (1, outcome(here)), there.output
     assert there.report["versions"] == here.report["versions"]
     assert outcome(project.cacheeval("report")) == outcome(here)
+
+
+def test_a_run_from_python_is_played_by_the_workers(project, on, monkeypatch):
+    here = cacheeval.run(new="timestamp", cwd=project.folder)
+    monkeypatch.delattr("cacheeval.runner.conduct.Lanes")  # This process can no longer play a trial.
+    there = cacheeval.run(new="timestamp", cwd=project.folder, cluster=on[1])
+    assert (there.verdict, there.report.versions) == ("regress", here.report.versions)
+    assert cacheeval.load_run(cwd=project.folder).report.run_id == there.report.run_id
+
+
+def test_an_empty_cluster_address_from_python_is_refused_before_a_run_is_stored(project):
+    with pytest.raises(cacheeval.InputError, match="address"):
+        cacheeval.run(cwd=project.folder, cluster="")
+    assert not (project.folder / ".cacheeval/runs").exists()
 
 
 def test_replay_gives_one_machines_verdict_and_totals_with_the_workers_key(project, on):
