@@ -188,7 +188,7 @@ def _name(node: Node) -> str:
 
 
 def _prices(node: Node) -> dict[str, Rates]:
-    in_dollars = dict.fromkeys(Rates.__struct_fields__, values.dollars)
+    in_dollars = dict.fromkeys(Rates.__struct_fields__, values.price)
     return {model: values.struct(item, Rates, **in_dollars) for model, item in node.entries().items()}
 
 

@@ -47,6 +47,13 @@ def dollars(node: Node) -> float:
     return quantity(node, {"": "1", "$": "1", "usd": "1"}, "dollars, such as $0.05")
 
 
+def price(node: Node) -> float:
+    """Bounded, so that sums and ratios of costs stay finite."""
+    if (value := dollars(node)) > 1e9:
+        raise node.error(f"{node.label} is over the limit of $1,000,000,000 per million tokens")
+    return value
+
+
 def seconds(node: Node, *, bare: bool = False) -> float:
     """`bare` is for a key whose name gives the unit."""
     units = _SECONDS | {"": "1"} if bare else _SECONDS

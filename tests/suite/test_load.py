@@ -133,6 +133,7 @@ def test_options_are_laid_over_the_suites_thresholds(tmp_path):
         ("thresholds:\n  types:\n    tsak: {success_rate: 5pt}", "did you mean 'task'?"),
         ("prices:\n  m: {input: 1}", "needs `output`"),
         ("prices:\n  m:\n    output: 1\n    input: 1,50", "dollars"),
+        ("prices:\n  m:\n    output: 1\n    input: 1e308", "over the limit"),
         ("limits:\n  max_cost: .inf", "dollars"),
         ("limits:\n  max_cost: 1e999", "dollars"),
         ("limits:\n  trial_calls: 0", "1 or more"),
