@@ -19,6 +19,8 @@ MEMO_BYTES = 16 * 2**20
 """Request text in each of the memo's two generations."""
 _ENTRY_BYTES = 400
 _LARGE = 32 * 2**10
+_OPENING, _CONVERSATIONS = 3, 16
+"""A conversation is known by its first few entries, and so many are followed at once."""
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR}
 MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 
@@ -67,8 +69,9 @@ class Blocks:
 
     def _read(self, parse: Parser, raws: Sequence[Raw | bytes], path: str, *, indexed: bool) -> None:
         context = (parse, path, self.sizes.name, self.breakpoint_ttl)
-        start, digests = (context, self.section), list(map(xxh3_128_digest, raws))
-        entries = _memo.shared_with_latest(path, start, digests)
+        digests = list(map(xxh3_128_digest, raws))
+        opening = (context, self.section, *digests[:_OPENING])
+        entries = _memo.shared_with_latest(opening, digests)
         for index in range(len(entries), len(digests)):
             text, section = raws[index], entries[-1].section if entries else self.section
             key = (context, section, index, digests[index])
@@ -80,7 +83,8 @@ class Blocks:
                     parse(entry, decode_shallow(text), f"{path}[{index}]" if indexed else path)
                 _memo.keep(key, entry, len(text))
             entries.append(entry)
-        _memo.latest[path] = start, digests, entries
+        if len(entries) > _OPENING:
+            _memo.keep_latest(opening, digests, entries)
         for entry in entries:
             if entry.marks_earlier is not None:
                 self.mark(entry.marks_earlier)
@@ -210,15 +214,19 @@ class _Memo:
     def __init__(self) -> None:
         self.recent: dict[object, Blocks] = {}
         self.older: dict[object, Blocks] = {}
-        self.latest: dict[str, tuple[object, list[bytes], list[Blocks]]] = {}
-        """By field: how the last request's was parsed, its items' digests and their entries."""
+        self.latest: dict[object, tuple[list[bytes], list[Blocks]]] = {}
+        """By a conversation's opening: the digests and entries of its last request."""
         self._size = 0
 
-    def shared_with_latest(self, path: str, start: object, digests: list[bytes]) -> list[Blocks]:
+    def shared_with_latest(self, opening: object, digests: list[bytes]) -> list[Blocks]:
         """A request mostly extends the last, and comparing is several times quicker than looking up."""
-        known_start, known, entries = self.latest.get(path, (None, [], []))
-        same = [*map(eq, digests, known), False].index(False) if known_start == start else 0
-        return entries[:same]
+        known, entries = self.latest.pop(opening, ([], []))
+        return entries[: [*map(eq, digests, known), False].index(False)]
+
+    def keep_latest(self, opening: object, digests: list[bytes], entries: list[Blocks]) -> None:
+        self.latest[opening] = digests, entries
+        if len(self.latest) > _CONVERSATIONS:
+            del self.latest[next(iter(self.latest))]
 
     def keep(self, key: object, entry: Blocks, size: int) -> None:
         if self._size > MEMO_BYTES:

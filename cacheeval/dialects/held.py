@@ -33,6 +33,8 @@ class Held:
         self._limit = limit
         self._size = 0
         self._kept: OrderedDict[str, tuple[History, int]] = OrderedDict()
+        self._items: dict[bytes, bytes] = {}
+        self._offered = 0
 
     def __contains__(self, name: str) -> bool:
         return name in self._kept
@@ -50,10 +52,18 @@ class Held:
         self.drop(name)
         parts = (*history.items, *history.fields.values(), name)
         size = sum(map(len, parts)) + _ITEM_BYTES * (len(parts) + 3)
-        self._kept[name] = history, size
+        self._kept[name] = self._sharing_items(history, size), size
         self._size += size
         while self._size > self._limit and len(self._kept) > 1:
             self.drop(next(iter(self._kept)))
+
+    def _sharing_items(self, history: History, size: int) -> History:
+        """An agent that resends its history would otherwise leave a copy of it under each response."""
+        if self._offered > self._limit:
+            self._items, self._offered = {}, 0
+        self._offered += size
+        items = tuple(map(self._items.setdefault, history.items, history.items))
+        return History(items, history.fields, history.partial)
 
     def drop(self, name: str) -> None:
         if name in self._kept:

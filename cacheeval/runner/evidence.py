@@ -65,6 +65,7 @@ class Evidence:
         self._measured: dict[tuple[str, State], Measured] = {}
         self._bills: dict[str, Bills] = {}
         self._clocks: dict[Side, Clocks] = {}
+        self._openings: dict[str, Prompt | None] = {}
         self._lately_read: dict[str, _Read] = {}
         # These are asked for again and again, and callers only read them.
         self.having, self.pairs = cache(self._having), cache(self._pairs)
@@ -171,8 +172,11 @@ class Evidence:
 
     def first_prompt(self, side: Side) -> Prompt | None:
         """How the version opens a conversation. Both versions' probes do the same task."""
-        calls = self.calls(probe) if (probe := self.probe(side)) else []
-        return next((call.prompt for call in calls if call.step and call.prompt), None)
+        if (probe := self.probe(side)) is None:
+            return None
+        if probe.tag not in self._openings:
+            self._read(probe.tag)
+        return self._openings[probe.tag]
 
     def _primer(self, trial: Trial) -> Trial | None:
         """In `simulate` the probe warms every trial, but for its own task where another has run."""
@@ -228,6 +232,8 @@ class Evidence:
             timed.append((call, exchange.waited_s))
         timed.sort(key=lambda each: each[0].at or 0)
         calls = [call for call, _ in timed]
+        if self.trials[tag].role == "probe":
+            self._openings[tag] = next((call.prompt for call in calls if call.step and call.prompt), None)
         sizes = {block.digest: len(block.text) for c in calls if c.prompt for block in c.prompt.blocks}
         return _Read(calls, [waited for _, waited in timed], sum(sizes.values()))
 

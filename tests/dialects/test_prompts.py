@@ -295,3 +295,10 @@ def test_a_marker_on_a_message_covers_its_own_settings():
     message = {"role": "system", "content": content, "output_config": {"effort": "low"}}
     blocks = prompt_of("anthropic", messages=[message]).blocks
     assert [(block.kind, block.marker) for block in blocks[-2:]] == [("other", None), ("text", 300)]
+
+
+def test_a_history_that_is_resent_is_held_once():
+    held = Held()
+    for name in ("first", "second"):
+        held.put(name, History().then([bytearray(b'{"role":"user","content":"Hello"}')]))
+    assert held.get("first").items[0] is held.get("second").items[0]

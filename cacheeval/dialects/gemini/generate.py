@@ -34,7 +34,6 @@ from cacheeval.dialects.wire import (
     arguments_of,
     arguments_text,
     count,
-    decode,
     dig,
     encode,
     fields_decoder,
@@ -67,7 +66,7 @@ class GenerateContent(Dialect):
     vendor = "gemini"
     request_fields = fields_decoder(
         model=str,
-        contents=Raw,
+        contents=list[Raw] | dict[str, Raw],
         tools=Raw,
         ttl=str,
         **dict.fromkeys(("systemInstruction", "system_instruction"), Raw),
@@ -234,10 +233,8 @@ class GenerateContent(Dialect):
 
 def _contents_of(request: Json) -> list[Raw]:
     """The API takes one content as well as a list."""
-    raw = request.get("contents")
-    if raw is None:
-        return []
-    return [raw] if memoryview(raw)[0] == ord("{") else decode(raw, type=list[Raw] | None) or []
+    contents = request.get("contents")
+    return [Raw(encode(contents))] if isinstance(contents, dict) else contents or []
 
 
 def _read(out: Blocks, fields: Mapping[str, Any], contents: list[Any], prefix: str) -> None:

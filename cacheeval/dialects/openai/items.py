@@ -48,7 +48,7 @@ def own_items(value: str | list[Raw] | None, held: Held) -> list[Raw | bytes]:
 
 
 def _resolve(raw: Raw, held: Held) -> Raw | bytes:
-    if b'"id"' not in bytes(raw):
+    if b'"id"' not in (text := bytes(raw)) or b'"call_id"' in text:
         return raw
     item = decode(raw)
     # Reasoning can come back as a bare id too.
