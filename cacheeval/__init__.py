@@ -2,17 +2,8 @@
 
 TYPE_CHECKING = False  # Every command and every pytest run imports this file, so it imports nothing.
 if TYPE_CHECKING:
-    from cacheeval.api import (
-        Audit,
-        InputError,
-        PromptCache,
-        Report,
-        Run,
-        audit,
-        compare_traffic,
-        load_run,
-        run,
-    )
+    from cacheeval.api import Audit, InputError, Report, Run, audit, compare_traffic, load_run, run
+    from cacheeval.runner.in_process import PromptCache
 
 __all__ = [
     "Audit",
@@ -32,7 +23,8 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'cacheeval' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("cacheeval.api"), name)
+    module = "runner.in_process" if name == "PromptCache" else "api"
+    return getattr(import_module(f"cacheeval.{module}"), name)
 
 
 def __dir__() -> list[str]:

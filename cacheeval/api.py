@@ -1,4 +1,4 @@
-"""cacheeval from Python. It plans, plays and judges with the same functions as the command line."""
+"""cacheeval from Python. It calls the same functions as the command line, and imports them as late."""
 
 import logging
 import os
@@ -13,22 +13,12 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode
 from cacheeval.core.report import Report
 from cacheeval.core.verdict import Verdict
-from cacheeval.report import json, markdown
 from cacheeval.report.audit import Audit
 from cacheeval.report.audit import without_text as audit_without_text
 from cacheeval.report.files import DEFAULT_FORMATS, write_reports
 from cacheeval.report.public import without_text
-from cacheeval.runner.assemble import assemble
-from cacheeval.runner.cluster import check_cluster
-from cacheeval.runner.conduct import Watcher
-from cacheeval.runner.execute import execute
-from cacheeval.runner.in_process import PromptCache
-from cacheeval.runner.judge import Judge
-from cacheeval.runner.options import Options
-from cacheeval.runner.planning import rejudge, start_run
 from cacheeval.traffic import audit_options
 from cacheeval.traffic.audit import summarise
-from cacheeval.traffic.audit_compare import compare
 from cacheeval.traffic.audit_gather import gather
 
 if TYPE_CHECKING:
@@ -39,7 +29,6 @@ if TYPE_CHECKING:
 __all__ = [
     "Audit",
     "InputError",
-    "PromptCache",
     "Report",
     "Run",
     "audit",
@@ -90,6 +79,8 @@ class Run:
         return f"<Run {self.report.run_id} ({self.report.mode}): {self.verdict}. {self.report.reason}>"
 
     def _repr_markdown_(self) -> str:
+        from cacheeval.report import markdown
+
         return markdown.render(self.report, show_text=self.show_text)
 
 
@@ -115,6 +106,14 @@ def run(
     cwd: StrPath = ".",
 ) -> Run:
     """As `cacheeval run` in `cwd`, but it writes no report. Bad input raises InputError."""
+    from cacheeval.runner.assemble import assemble
+    from cacheeval.runner.cluster import check_cluster
+    from cacheeval.runner.conduct import Watcher
+    from cacheeval.runner.execute import execute
+    from cacheeval.runner.judge import Judge
+    from cacheeval.runner.options import Options
+    from cacheeval.runner.planning import start_run
+
     _check_choice("mode", mode, get_args(Mode))
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
@@ -150,6 +149,11 @@ def load_run(
     cwd: StrPath = ".",
 ) -> Run:
     """A stored run, by default the last, judged again as `cacheeval report` does; or a `report.json`."""
+    from cacheeval.report import json
+    from cacheeval.runner.assemble import assemble
+    from cacheeval.runner.options import Options
+    from cacheeval.runner.planning import rejudge
+
     folder, thresholds = Path(cwd).resolve(), _several(thresholds)
     files = () if name is None else (folder / name, folder / name / "report.json")
     if file := next((file for file in files if file.is_file()), None):
@@ -204,6 +208,8 @@ def compare_traffic(
     show_text: bool = False,
 ) -> Run:
     """As `cacheeval audit` when it compares two sets of traffic, but it writes no report."""
+    from cacheeval.traffic.audit_compare import compare
+
     options = replace(
         _traffic_options(paths, since, until, thresholds, suite, prices, rules, host),
         old=_paths(old),
