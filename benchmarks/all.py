@@ -54,10 +54,11 @@ def proxy_rows(found):
         yield Row(
             f"`watch`, a streamed call of {size}: CPU", "ms", ms, *proxy.cpu_bar(peers, relay["cpu_ms"][size])
         )
-    for label, ms in ours["ttft_added_ms"].items():
-        share, streams = label.split(" x")
-        job = f"`watch`, TTFT added, {share}, {streams} at a time"
-        yield Row(job, "ms", ms, {proxy.RELAY: relay["ttft_added_ms"][label]}, proxy.TTFT_TARGET)
+    for command, name in (("watch", proxy.OURS), ("run", proxy.GATEWAY)):
+        for label, ms in results[name]["ttft_added_ms"].items():
+            share, streams = label.split(" x")
+            job = f"`{command}`, TTFT added, {share}, {streams} at a time"
+            yield Row(job, "ms", ms, {proxy.RELAY: relay["ttft_added_ms"][label]}, proxy.TTFT_TARGET)
 
 
 def audit_rows(found):

@@ -1,4 +1,4 @@
-"""What `cacheeval watch` costs a streamed call, beside a bare relay and other recording proxies.
+"""What `watch` and the gateway of `run` cost a streamed call, beside a bare relay and recording proxies.
 
     python benchmarks/proxy.py [--json] [--rounds N] [--peers FOLDER]
 
@@ -29,6 +29,7 @@ from harness import CACHEEVAL, MODEL, family, free_port, started
 SIZES = {"100 KB": (100_000, 300), "1 MB": (1_000_000, 100)}  # bytes of system text, and calls a round
 STREAMS = {1: 60, 32: 8}  # calls a round on each stream
 OURS, RELAY, DIRECT = "cacheeval watch", "bare relay", "no proxy"
+GATEWAY = "run's gateway"
 PEERS = ("Replay Doctor", "mitmproxy")
 HEADERS = {"content-type": "application/json", "x-api-key": "dummy", "anthropic-version": "2023-06-01"}
 TTFT_TARGET = 1.5
@@ -111,6 +112,7 @@ def watch_command(upstream, *more):
 def commands(upstream, peers):
     found = {RELAY: [sys.executable, Path(__file__).resolve(), "--relay", "{port}", upstream]}
     found[OURS] = watch_command(upstream)
+    found[GATEWAY] = [sys.executable, Path(__file__).with_name("gateway.py"), "{port}", upstream]
     if program := harness.program("Replay Doctor", peers):
         listen = ("-listen", "127.0.0.1:{port}", "-upstream", upstream, "-ledger", "{home}/ledger")
         found["Replay Doctor"] = [program, "serve", *listen]
@@ -217,7 +219,12 @@ def targets(results):
         limit = share * min(rivals.values()) if rivals else None
         found.append((f"CPU at {label}", ours["cpu_ms"][label], limit))
     found += [
-        (f"TTFT {k}", ms, TTFT_TARGET * relay["ttft_added_ms"][k]) for k, ms in ours["ttft_added_ms"].items()
+        (
+            f"TTFT {key}",
+            max(ms, results[GATEWAY]["ttft_added_ms"][key]),
+            TTFT_TARGET * relay["ttft_added_ms"][key],
+        )
+        for key, ms in ours["ttft_added_ms"].items()
     ]
     return [
         {

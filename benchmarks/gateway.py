@@ -1,0 +1,35 @@
+"""The gateway of one endless `live` trial, for proxy.py: `python benchmarks/gateway.py PORT UPSTREAM`.
+
+It charges each call to a cap and a ledger, and records it, as in a run.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+import tempfile
+from pathlib import Path
+
+import runner
+import uvloop
+
+from cacheeval.gateway.server import serving
+from cacheeval.gateway.trial import TrialGateway
+from cacheeval.runner.evidence import Evidence
+from cacheeval.runner.options import Options
+from cacheeval.runner.planning import start_run
+from cacheeval.runner.stage import staged
+
+
+async def serve(folder, port, upstream):
+    runner.write_suite(folder, 1, 1)
+    os.chdir(folder)
+    run = start_run(Options(mode="live", upstream=upstream, max_cost=1e6, unconfined=True), folder, print)
+    async with staged(Evidence(run), lanes=0) as (stage, _):
+        gateway = TrialGateway(run.recording("1").append, provider=stage.provider, max_calls=sys.maxsize)
+        async with serving(socket.create_server(("127.0.0.1", port)), gateway.handle):
+            await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    uvloop.run(serve(Path(tempfile.mkdtemp(dir=Path.home())), int(sys.argv[1]), sys.argv[2]))
