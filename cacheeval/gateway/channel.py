@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import suppress
-from functools import partial
 
 import aiohttp
 from yarl import URL
@@ -14,34 +13,19 @@ from cacheeval.gateway.credentials import Authorised
 from cacheeval.gateway.relay import SILENCE_S, SocketRefusedError, blank, end_to_end, open_socket
 from cacheeval.gateway.server import Answer
 from cacheeval.gateway.turns import SSE, Turn, Turns, read_event
-from cacheeval.gateway.uplink import Uplink
 
 
 class Channel:
-    """Its public methods are for the gateway's loop, and the rest run in the uplink's thread."""
-
-    def __init__(self, uplink: Uplink, url: str, authorised: Authorised) -> None:
-        self._uplink, self._url, self._authorised = uplink, URL(url, encoded=True), authorised
+    def __init__(self, session: aiohttp.ClientSession, url: str, authorised: Authorised) -> None:
+        self._session, self._url, self._authorised = session, URL(url, encoded=True), authorised
         self._turns = Turns()
         self.closed = False
 
     async def open(self) -> int:
         """The status of the handshake: 101 once it is open, and 0 if none came."""
-        return await self._uplink.run(self._open)
-
-    async def close(self) -> None:
-        await self._uplink.run(self._close)
-
-    async def carry(self, body: bytes, exchange: Exchange, answer: Answer | None) -> None:
-        message = Body(body)
-        message.drop("stream")  # Here it goes without saying, and may not be said.
-        send = partial(self._send, message.get("stream_id"), message.to_bytes(), exchange)
-        await self._uplink.run(send, answer)
-
-    async def _open(self, _: object) -> int:
         try:
             headers = end_to_end(self._authorised.headers).items()
-            self._socket, _ = await open_socket(self._uplink.session, self._url, headers)
+            self._socket, _ = await open_socket(self._session, self._url, headers)
         except SocketRefusedError as error:
             return error.status if error.status >= 400 else 426
         except (aiohttp.ClientError, TimeoutError):
@@ -49,10 +33,36 @@ class Channel:
         self._reading = asyncio.create_task(self._read())
         return 101
 
-    async def _close(self, _: object) -> None:
+    async def close(self) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._socket.close(), 0.5)
         self._reading.cancel()
+
+    async def carry(self, body: bytes, exchange: Exchange, answer: Answer | None) -> None:
+        if self.closed:
+            exchange.refused = True
+            return
+        message = Body(body)
+        message.drop("stream")  # Here it goes without saying, and may not be said.
+        heard: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._turns.ask(message.get("stream_id"), Turn(exchange, heard.put_nowait))
+        sent = ended = begun = False
+        try:
+            with suppress(ConnectionError):  # The provider's. One from `answer` is for the caller.
+                await self._socket.send_frame(message.to_bytes(), aiohttp.WSMsgType.TEXT)
+                sent = True
+            with suppress(TimeoutError):
+                while sent and (chunk := await asyncio.wait_for(heard.get(), SILENCE_S)):
+                    if answer is not None:
+                        if not begun:
+                            await answer.start(200, SSE)
+                        await answer.write(chunk)
+                        begun = True
+                ended = sent
+        finally:
+            if not ended:  # Its late events would be taken for the next response's.
+                self.closed = True
+                self._turns.cut()
 
     async def _read(self) -> None:
         try:
@@ -64,27 +74,3 @@ class Channel:
         finally:
             self.closed = True
             self._turns.cut()
-
-    async def _send(
-        self, lane: str | None, message: bytes, exchange: Exchange, answer: Answer | None
-    ) -> None:
-        if self.closed:
-            exchange.refused = True
-            return
-        heard: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._turns.ask(lane, Turn(exchange, heard.put_nowait))
-        ended = begun = False
-        try:
-            with suppress(ConnectionError, TimeoutError):
-                await self._socket.send_frame(message, aiohttp.WSMsgType.TEXT)
-                while chunk := await asyncio.wait_for(heard.get(), SILENCE_S):
-                    if answer is not None:
-                        if not begun:
-                            await answer.start(200, SSE)
-                        await answer.write(chunk)
-                        begun = True
-                ended = True
-        finally:
-            if not ended:  # Its late events would be taken for the next response's.
-                self.closed = True
-                self._turns.cut()

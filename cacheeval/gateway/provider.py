@@ -5,8 +5,10 @@ import email.utils
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Literal, NamedTuple
+
+from aiohttp import ClientSession
+from msgspec.structs import replace
 
 from cacheeval.core.errors import UnreadableError
 from cacheeval.core.exchange import Exchange, Fault
@@ -20,7 +22,6 @@ from cacheeval.gateway.credentials import Authorised, Credentials, without_key
 from cacheeval.gateway.hosts import Host
 from cacheeval.gateway.relay import open_exchange, relay
 from cacheeval.gateway.server import Answer, Request
-from cacheeval.gateway.uplink import Uplink
 
 ATTEMPTS = 4
 FIRST_BACKOFF_S = 0.5
@@ -64,8 +65,8 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
 class PaidProvider:
     """Shared by all trials, so that one `retry-after` holds them all back."""
 
-    def __init__(self, uplink: Uplink, credentials: Credentials, budget: Budget) -> None:
-        self._uplink, self._credentials, self.budget = uplink, credentials, budget
+    def __init__(self, session: ClientSession, credentials: Credentials, budget: Budget) -> None:
+        self._session, self._credentials, self.budget = session, credentials, budget
         self._quiet_until = 0.0
         self._seen_litellm = False
 
@@ -75,7 +76,7 @@ class PaidProvider:
             self._credentials.host("openai", handshake.url, handshake.headers),
             without_key(handshake.url),
         )
-        channel = Channel(self._uplink, host.origin + url, await self._authorise(host, handshake, url, b""))
+        channel = Channel(self._session, host.origin + url, await self._authorise(host, handshake, url, b""))
         if (status := await channel.open()) == 401:
             raise HaltError("credentials", self._credentials.refusal(host, status))
         return channel if status == 101 else status or 502
@@ -130,8 +131,7 @@ class PaidProvider:
         hold, url, body = await self._hold(host, endpoint, url, request.headers, body, held)
         try:
             authorised = await self._authorise(host, request, url, body)
-            exchange = open_exchange(request, host.origin)
-            exchange.sent_body = None if body == request.body else redact_body(body)
+            exchange = open_exchange(replace(request, body=b""), host.origin)
         except BaseException:
             if hold is not None:
                 self.budget.settle(hold, None, billed=False)
@@ -142,9 +142,11 @@ class PaidProvider:
                 await request.carrier(body, exchange, answer)
             else:
                 outgoing = Request(request.method, host.origin + url, authorised.headers, body)
-                send = partial(relay, self._uplink.session, outgoing, exchange, authorised.secrets)
-                headers, streamed = await self._uplink.run(send, answer)
+                headers, streamed = await relay(self._session, outgoing, exchange, authorised.secrets, answer)
         finally:
+            # Only now, since the search for secrets would delay the first token.
+            exchange.request_body = redact_body(request.body)
+            exchange.sent_body = None if body == request.body else redact_body(body)
             response = _outcome(endpoint, exchange)
             if hold is not None:
                 # A request that got no response may have been billed, unless it never got through.

@@ -14,7 +14,6 @@ from cacheeval.core.exchange import Exchange
 from cacheeval.dialects import redact_body
 from cacheeval.gateway.server import MAX_REQUEST_BYTES, Answer, Request
 from cacheeval.gateway.storable import storable, storable_url
-from cacheeval.gateway.uplink import Uplink
 
 PER_HOP = frozenset(
     (
@@ -41,11 +40,9 @@ def new_session(connector: aiohttp.BaseConnector | None, **options: Any) -> aioh
     return session
 
 
-def client(*, keep_alive: bool = True) -> Uplink:
+def client(*, keep_alive: bool = True) -> aiohttp.ClientSession:
     patience = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_S, sock_read=SILENCE_S)
-    return Uplink(
-        lambda: new_session(aiohttp.TCPConnector(limit=0, force_close=not keep_alive), timeout=patience)
-    )
+    return new_session(aiohttp.TCPConnector(limit=0, force_close=not keep_alive), timeout=patience)
 
 
 def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:

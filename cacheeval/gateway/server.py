@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Protocol
 
-from aiohttp import web
+from aiohttp import ClientConnectionResetError, web
 from aiohttp.http import HttpProcessingError
 from msgspec import Struct
 
@@ -58,10 +58,10 @@ class _HttpAnswer:
 
     async def start(self, status: int, headers: Mapping[str, str]) -> None:
         self.response = web.StreamResponse(status=status, headers=headers)
-        await self.response.prepare(self._request)
+        await _to_the_agent(self.response.prepare(self._request))
 
     async def write(self, chunk: bytes) -> None:
-        await self.response.write(chunk)
+        await _to_the_agent(self.response.write(chunk))
 
     async def whole(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.response = web.Response(status=status, headers=headers, body=body)
@@ -75,6 +75,13 @@ class _HttpAnswer:
 
     def cut(self) -> None:
         hang_up(self._request)
+
+
+async def _to_the_agent(sending: Awaitable[object]) -> None:
+    try:
+        await sending
+    except ClientConnectionResetError:  # A relay would take this class of error for the provider's.
+        raise ConnectionResetError from None
 
 
 def wants_socket(request: web.BaseRequest) -> bool:

@@ -135,7 +135,7 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
     if failure:
         stage.run.log(planned.tag).write_bytes(output)
     trial = replace(trial, failure=failure)
-    stage.run.add(trial)
+    await asyncio.to_thread(stage.run.add, trial)  # Waiting for the disk would delay other lanes' timestamps.
     return trial
 
 

@@ -279,3 +279,19 @@ def test_a_stream_that_comes_all_at_once_still_loses_the_key_and_the_unasked_usa
         assert response.read().decode() == said.replace(KEY, "*" * len(KEY)) + end
     assert response.headers["content-length"]
     assert opened.calls()[0].usage.total == 5
+
+
+def test_an_agent_that_leaves_in_mid_stream_is_no_fault_of_the_provider():
+    class Endless(Provider):
+        def answer(self, *_):
+            pings = (time.sleep(0.002) or b'data: {"type":"ping"}\n\n' for _ in range(15_000))
+            return 200, "text/event-stream", pings, 0
+
+    with Endless() as provider, gateway(None, provider.url) as opened:
+        with send(opened, BODY | {"stream": True}) as response:
+            response.read1()
+        while not opened.exchanges:
+            time.sleep(0.01)
+    assert opened.exchanges[0].response_body.count(b"ping") < 15_000
+    assert (opened.trial.seen.trouble, opened.trial.seen.error) == ("", None)
+    assert opened.budget.spent.usd > 0

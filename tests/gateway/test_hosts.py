@@ -3,8 +3,6 @@
 import asyncio
 import http.client
 import json
-import threading
-import time
 
 import anthropic
 import openai
@@ -13,14 +11,11 @@ import pytest
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.errors import InputError
-from cacheeval.core.exchange import Exchange
 from cacheeval.dialects import DIALECTS, Held, provider_of
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import Isolation
 from cacheeval.gateway.credentials import Credentials
 from cacheeval.gateway.hosts import MARK_HEADER, find_host
-from cacheeval.gateway.relay import client, relay
-from cacheeval.gateway.server import Request
 from cacheeval.gateway.storable import storable_url
 from cacheeval.runner.environment import GATEWAY, without_provider_keys
 from cacheeval.runner.in_process import LocalGateway
@@ -317,25 +312,3 @@ def test_a_path_that_only_ends_like_a_free_one_is_not_forwarded(path):
     with stand_in.Provider() as provider, gateway(None, provider.url) as opened:
         assert send(opened, HELLO, path) == 404
     assert provider.requests == []
-
-
-def test_a_token_is_timed_while_the_gateways_loop_is_busy():
-    """The loop stays blocked until the whole reply has its timestamps."""
-    exchange, blocked = Exchange("POST", CHAT), threading.Event()
-
-    async def scenario(url):
-        request = Request("POST", url + CHAT, {"authorization": KEY}, json.dumps(HELLO).encode())
-        async with client() as uplink:
-            sending = asyncio.create_task(
-                uplink.run(lambda _: relay(uplink.session, request, exchange, (), None))
-            )
-            await asyncio.sleep(0)
-            blocked.set()
-            deadline = time.monotonic() + 30
-            while exchange.duration_s is None and time.monotonic() < deadline:
-                threading.Event().wait(0.005)
-            assert exchange.arrivals
-            await sending
-
-    with stand_in.Provider(fault=lambda *_: blocked.wait(30) and None) as provider:
-        asyncio.run(scenario(provider.url))
