@@ -115,15 +115,15 @@ def inspect(folder, url, program):
     )
 
 
-def measure(peers, rounds=3):
-    """The peers and the second shape are slow, and run once."""
+def measure(peers, rounds=5):
+    """Inspect and the second shape are slow and far from the line, and run once."""
     port = harness.free_port()
     url = f"http://127.0.0.1:{port}"
     programs = {name: found for name in ("promptfoo", "Inspect") if (found := harness.program(name, peers))}
     jobs = {"promptfoo": promptfoo, "Inspect": inspect}
-    others = [(name, jobs[name], (program,)) for name, program in programs.items()]
-    others.append((ONE_EACH, ours, (CALLS // 2,)))
-    turns = itertools.chain(*itertools.zip_longest([(OURS, ours, ())] * rounds, others))
+    others = {name: (name, jobs[name], (program,)) for name, program in programs.items()}
+    turns = [(OURS, ours, ()), others.get("promptfoo")] * rounds
+    turns += [others.get("Inspect"), (ONE_EACH, ours, (CALLS // 2,))]
     costs, calls, helps = {}, {}, {}
     with harness.started([sys.executable, Path(__file__).resolve(), "--mock", "{port}"], port):
         for name, job, arguments in filter(None, turns):

@@ -80,6 +80,7 @@ _ORIGIN = re.compile(r"(?:\w+://(?:[^/@]*@)?([^/:?]*)[^/?]*)?")
 _MAX_PATH = 2048
 
 
+@lru_cache(maxsize=64)
 def _split(url: str) -> tuple[str, str]:
     """The host, empty for a bare path, and the path."""
     origin = _ORIGIN.match(url)
@@ -106,6 +107,7 @@ def _find(method: str, path: str) -> Endpoint | None:
     return None
 
 
+@lru_cache(maxsize=64)
 def provider_of(url: str) -> str:
     """The genai-prices id of whoever serves this address, or empty."""
     host = _split(url)[0]
@@ -124,6 +126,7 @@ _REGIONAL = re.compile(
 )
 
 
+@lru_cache(maxsize=64)
 def region_of(url: str) -> str:
     """The region that an address pins processing to, where providers charge for that."""
     found = _REGIONAL.search(url[:_MAX_PATH])

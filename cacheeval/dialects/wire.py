@@ -150,7 +150,7 @@ def settings_of(request: Json, names: Iterable[str], defaults: Mapping[str, Any]
     """The named parameters that are stated and not at their default. Only schemas keep their key order."""
     settings = {}
     for name in names:
-        value = dig(request, *name.split("."))
+        value = dig(request, *name.split(".")) if "." in name else request.get(name)
         if value is None or value == {} or value == defaults.get(name):
             continue
         check_nesting(value)

@@ -37,7 +37,7 @@ class Authorised(NamedTuple):
 
 class Credentials:
     def __init__(self, provider: Provider, environ: Mapping[str, str]) -> None:
-        self._provider, self._environ = provider, environ
+        self._provider, self._environ = provider, dict(environ)
         self._aws, self._google = Aws(), Google()
 
     def host(self, vendor: str, path: str, headers: Mapping[str, str]) -> Host:

@@ -92,8 +92,8 @@ def find_host(
 
 def _marked(stated: str, upstream: str, headers: Mapping[str, str]) -> str:
     """Empty unless a mark or a marked host's address decides. The user's word precedes the agent's."""
-    address = f".{urlsplit(upstream).hostname}."
     if stated in ("aws", "bedrock", "anthropic", "vertex"):
+        address = f".{urlsplit(upstream).hostname}."
         if named := next((name for name in MARKED if f".{name}." in address), ""):
             return named
         if ".bedrock-runtime" in address:

@@ -72,7 +72,7 @@ class Passthrough:
     def __init__(self, upstream: str, observer: Observer, version_header: str, version: str) -> None:
         self._upstream, self._observer = upstream, observer
         self._version_header, self._version = version_header, version
-        self._proxy = proxy_for(URL(upstream).origin())
+        self._proxy = proxy_for(URL(upstream))
         self.requests = self.failures = self.in_flight = 0
         self.stopping = False
         self._sockets: dict[web.WebSocketResponse, Turns] = {}

@@ -3,7 +3,7 @@
 import time
 import urllib.request
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -23,6 +23,7 @@ PER_HOP = frozenset(
     )
 )
 _REDONE = PER_HOP | {"content-length", "content-encoding", "accept-encoding"}
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 CONNECT_S = 15
 # A slow local engine can read a long prompt for minutes before it says anything.
 SILENCE_S = 900
@@ -60,11 +61,11 @@ def open_exchange(request: Request, origin: str = "") -> Exchange:
     )
 
 
-@cache
-def proxy_for(origin: URL) -> str | None:
-    if urllib.request.proxy_bypass(origin.host or "") or origin.host in ("127.0.0.1", "localhost", "::1"):
+@lru_cache(maxsize=64)
+def proxy_for(url: URL) -> str | None:
+    if url.host in LOOPBACK or urllib.request.proxy_bypass(url.host or ""):
         return None
-    return urllib.request.getproxies().get(origin.scheme)
+    return urllib.request.getproxies().get(url.scheme)
 
 
 def never_connected(error: BaseException) -> bool:
@@ -102,7 +103,7 @@ async def relay(
             headers={**end_to_end(outgoing.headers), "accept-encoding": "identity"},
             data=outgoing.body or None,
             allow_redirects=False,
-            proxy=proxy_for(url.origin()),
+            proxy=proxy_for(url),
         ) as response:
             exchange.status, headers = response.status, end_to_end(response.headers)
             headers = {name: value for name, value in headers.items() if not any(s in value for s in secrets)}
@@ -157,7 +158,7 @@ async def open_socket(
             url,
             headers=headers,
             protocols=protocols,
-            proxy=proxy_for(url.origin()),
+            proxy=proxy_for(url),
             max_msg_size=MAX_REQUEST_BYTES,
         )
     return socket, accepted[-1]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -45,7 +46,9 @@ class PriceBook:
         """The standard rates for a prompt of `total` tokens."""
         return self._rates(model, provider, total, "", "", at)
 
-    def context_window(self, model: str) -> int | None:
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def context_window(model: str) -> int | None:
         if (listing := compiled.find(model, "")) and listing.context_window:
             return listing.context_window
         family = RuleBook().find(model)

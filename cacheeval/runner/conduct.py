@@ -13,6 +13,7 @@ from cacheeval.gate import look_sizes
 from cacheeval.gateway.budget import Amount
 from cacheeval.gateway.cold import cold_method
 from cacheeval.gateway.provider import HaltError
+from cacheeval.gateway.relay import LOOPBACK
 from cacheeval.runner.cluster import ClusterError
 from cacheeval.runner.cores import usable_cores
 from cacheeval.runner.estimate import Estimator
@@ -52,7 +53,7 @@ def default_lanes(plan: Plan) -> int:
     cores = usable_cores()
     if plan.mode == "simulate":
         return cores + 1  # One lane is usually waiting for a process to start or end.
-    if urlsplit(plan.suite.provider.upstream or "").hostname in ("127.0.0.1", "localhost", "::1"):
+    if urlsplit(plan.suite.provider.upstream or "").hostname in LOOPBACK:
         return 1  # The engine shares these cores, and a second trial would slow the first one's tokens.
     return min(cores, _MOST_PAID_LANES)
 
