@@ -40,6 +40,7 @@ def runner_rows(found):
         return Row(job, unit, results[ours][figure], peers, target)
 
     yield row("`run`, 1,000 calls of 100 KB: CPU", "cpu_s", "s", 1 / 5)
+    yield row("the same, less the agent's own CPU", "without_agents_s", "s", None)
     yield row("the same: memory", "mib", "MiB", 1 / 3)
     yield row("the same, a sandboxed process for each call: CPU", "cpu_s", "s", None, runner.ONE_EACH)
     yield row("the same: memory", "mib", "MiB", None, runner.ONE_EACH)

@@ -109,9 +109,12 @@ class Cost(NamedTuple):
     """The most that they had resident at once."""
     wall_s: float
     output: str
+    agents_s: float = 0.0
+    """The part of `cpu_s` that the agent under test took."""
 
     def figures(self):
-        return {"cpu_s": round(self.cpu_s, 3), "mib": round(self.mib), "wall_s": round(self.wall_s, 2)}
+        cpu = {"cpu_s": round(self.cpu_s, 3), "without_agents_s": round(self.cpu_s - self.agents_s, 3)}
+        return cpu | {"mib": round(self.mib), "wall_s": round(self.wall_s, 2)}
 
 
 def cost(command, cwd=None, env=None, statuses=(0,)):

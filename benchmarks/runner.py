@@ -85,7 +85,8 @@ def ours(folder, url, pairs=10, calls=CALLS):
         states["all"] for states in json.loads((folder / "out/report.json").read_text())["versions"].values()
     ]
     assert [(v["calls"], v["success_rate"]) for v in versions] == [(calls // 2, 1)] * 2, spent.output
-    return spent
+    trials = folder.glob(".cacheeval/runs/*/[0-9]*.json")
+    return spent._replace(agents_s=sum(json.loads(file.read_text())["agent_cpu_s"] for file in trials))
 
 
 def promptfoo(folder, url, program):

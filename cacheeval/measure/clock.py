@@ -32,6 +32,8 @@ _MAY_BE_A_CLOCK = re.compile(r"[0-9][0-9:]{3,}")
 """Several times quicker to search for."""
 _SAYS_NOW = re.compile(r"\b(now|current\w*|it is|time is|time:)", re.IGNORECASE)
 _NEARBY = 40
+_MOST_FOLLOWED = 32
+"""Changing numbers in one block. The first already ends the prefix, and each costs a search of the text."""
 
 
 class Clocks(NamedTuple):
@@ -46,10 +48,11 @@ class Clocks(NamedTuple):
 def learn_clocks(probe: Sequence[Call], later: Sequence[Call]) -> Clocks:
     """`probe` is a trial whose first replies were slow, and `later` one that began after it."""
     prompts = [call.prompt.blocks for call in probe if call.prompt and call.step][:3]
-    changes = [set(_changed_numbers(before, after)) for before, after in pairwise(prompts)]
+    changes = [dict.fromkeys(_changed_numbers(before, after)) for before, after in pairwise(prompts)]
     ticking: dict[str, list[re.Pattern[str]]] = {}
-    for path, pattern in sorted(set.intersection(*changes) if changes else ()):
-        ticking.setdefault(path, []).append(re.compile(pattern))
+    for path, pattern in changes[0] if changes else ():
+        if (path, pattern) in changes[-1] and len(ticking.setdefault(path, [])) < _MOST_FOLLOWED:
+            ticking[path].append(re.compile(pattern))
     # The later trial can start within the probe's last second, so a ticking block counts as it first was.
     opening = {block.text for blocks in prompts[:1] for block in blocks}
     settled = (block for block in _heads(probe) if block.path not in ticking or block.text in opening)

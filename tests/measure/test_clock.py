@@ -89,3 +89,13 @@ def test_sub_agents_start_together_only_if_they_really_overlapped():
             [fork("2.1.0", 0), fork("2.0.0", second_starts)], [0, 0], Clocks(), began=0, start=0
         )
         assert [(call.step, call.at) for call in paced] == list(zip(["2.0.0", "2.1.0"], times, strict=True))
+
+
+def test_a_table_of_changing_numbers_is_followed_only_at_its_start():
+    """Each followed number costs a search of the whole text."""
+
+    def table(moment):
+        return "\n".join(f"{row:x}".replace("0", "z") + f" row: {int(moment) % 997}" for row in range(3000))
+
+    assert len(learn_clocks(trial(table, NOW, 1.1), []).ticking["system[0]"]) == 32
+    assert len({text[:20] for text in shown(table)}) == 3
