@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from operator import eq
 from typing import Any
@@ -214,7 +215,7 @@ class _Memo:
     def __init__(self) -> None:
         self.recent: dict[object, Blocks] = {}
         self.older: dict[object, Blocks] = {}
-        self.latest: dict[object, tuple[list[bytes], list[Blocks]]] = {}
+        self.latest: OrderedDict[object, tuple[list[bytes], list[Blocks]]] = OrderedDict()
         """By a conversation's opening: the digests and entries of its last request."""
         self._size = 0
 
@@ -226,7 +227,7 @@ class _Memo:
     def keep_latest(self, opening: object, digests: list[bytes], entries: list[Blocks]) -> None:
         self.latest[opening] = digests, entries
         if len(self.latest) > _CONVERSATIONS:
-            del self.latest[next(iter(self.latest))]
+            self.latest.popitem(last=False)  # In one step, since a cluster worker's threads share this.
 
     def keep(self, key: object, entry: Blocks, size: int) -> None:
         if self._size > MEMO_BYTES:

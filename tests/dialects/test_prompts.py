@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from hypothesis import given
@@ -302,3 +303,19 @@ def test_a_history_that_is_resent_is_held_once():
     for name in ("first", "second"):
         held.put(name, History().then([bytearray(b'{"role":"user","content":"Hello"}')]))
     assert held.get("first").items[0] is held.get("second").items[0]
+
+
+def test_the_memo_bears_a_switch_of_threads_after_any_call():
+    """A cluster worker's threads share it."""
+    memo = blocks._Memo()
+
+    def another_thread(_frame, _event, _argument):
+        memo.keep_latest(object(), [], [])
+
+    sys.setprofile(another_thread)
+    try:
+        for opening in range(2 * blocks._CONVERSATIONS):
+            memo.keep_latest(opening, [], memo.shared_with_latest(opening, []))
+    finally:
+        sys.setprofile(None)
+    assert len(memo.latest) == blocks._CONVERSATIONS
