@@ -172,8 +172,9 @@ class StoredRun:
         """Refuses a run that has lost a file, or whose files contradict each other."""
         end = self.end  # First, as a run that is under way may end while its trials are read.
         trials = {path.stem: _read(path, Trial) for path in sorted(self.folder.glob(_TRIALS))}
-        if end is not None:
-            self._check_as_it_ended()
+        if end is not None and (then := _read(self.folder / "end.json", _Held)).checksums is not None:
+            self._check_against(then)
+            end = None  # That list is exact. How it ended only suggests which trials it must have played.
         for tag, fault in trial_faults(self.plan, trials):
             raise _damaged(fault, self.folder / f"{tag}.json")
         for gap in gaps(self.plan, trials, end):
@@ -185,14 +186,11 @@ class StoredRun:
         checksums = {file.name: zlib.crc32(_bytes(file)) for file in files}
         return _Held(checksums, self.ledger_file.stat().st_size if self.ledger_file.exists() else 0)
 
-    def _check_as_it_ended(self) -> None:
-        then = _read(self.folder / "end.json", _Held)
-        if then.checksums is None:
-            return
-        now = self._held()
-        for name, _ in sorted(then.checksums.items() ^ (now.checksums or {}).items()):
+    def _check_against(self, then: _Held) -> None:
+        now, listed = self._held(), then.checksums or {}
+        for name, _ in sorted(listed.items() ^ (now.checksums or {}).items()):
             file = self.folder / name
-            how = "removed" if not file.exists() else "changed" if name in then.checksums else "added"
+            how = "removed" if not file.exists() else "changed" if name in listed else "added"
             raise InputError(f"this file was {how} after its run ended, as end.json shows", file)
         if now.ledger_bytes < then.ledger_bytes:
             raise _damaged("it has been cut short, so what was spent is unknown", self.ledger_file)
