@@ -116,8 +116,7 @@ class Lanes:
         return latest
 
     async def _play(self, cell: Cell, task: Task, planned: Trial) -> Trial:
-        trial = await play(self._stage, cell, task, planned)
-        self._on_trial(trial)
+        trial = await play(self._stage, cell, task, planned, self._on_trial)
         self._streak.note(trial)
         return trial
 

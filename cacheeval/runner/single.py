@@ -61,11 +61,10 @@ class Single:
     def play(self) -> Trial:
         async def once() -> Trial:
             async with staged(self.evidence, 1) as (stage, cells):
-                return await play(stage, cells[0], self._task, Trial(self.tag, "new", self._task.name))
+                planned = Trial(self.tag, "new", self._task.name)
+                return await play(stage, cells[0], self._task, planned, self.evidence.add)
 
-        trial = run_until_signalled(once())
-        self.evidence.add(trial)
-        return trial
+        return run_until_signalled(once())
 
     def output(self) -> str:
         return output_of(self.run, self.tag)

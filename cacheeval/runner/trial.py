@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import socket
 import time
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -42,7 +43,9 @@ def new_tag() -> str:
     return str(10 ** (TAG_DIGITS - 1) + secrets.randbelow(9 * 10 ** (TAG_DIGITS - 1)))
 
 
-async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
+async def play(
+    stage: Stage, cell: Cell, task: Task, planned: Trial, on_stored: Callable[[Trial], None]
+) -> Trial:
     """Run and store the trial. Raises, storing only its exchanges, when the whole run must stop."""
     plan = stage.run.plan
     version, limits, probe = plan.versions[planned.side], plan.suite.limits, planned.role == "probe"
@@ -135,7 +138,13 @@ async def play(stage: Stage, cell: Cell, task: Task, planned: Trial) -> Trial:
     if failure:
         stage.run.log(planned.tag).write_bytes(output)
     trial = replace(trial, failure=failure)
-    await asyncio.to_thread(stage.run.add, trial)  # Waiting for the disk would delay other lanes' timestamps.
+    # Waiting for the disk here would delay other lanes' timestamps.
+    storing = asyncio.get_running_loop().run_in_executor(None, stage.run.add, trial)
+    try:
+        await asyncio.shield(storing)
+    finally:  # A stop cannot call the thread back, so the run must still hear of what it stores.
+        await storing
+        on_stored(trial)
     return trial
 
 

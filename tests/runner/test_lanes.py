@@ -28,7 +28,8 @@ def test_a_pair_is_settled_by_a_sound_attempt_or_its_last(trials, settled):
 
 
 def test_a_tag_that_is_stored_or_in_use_is_drawn_again(monkeypatch):
-    async def play(_stage, _cell, _task, planned):
+    async def play(_stage, _cell, _task, planned, on_stored):
+        on_stored(planned)
         return planned
 
     monkeypatch.setattr(lanes, "play", play)

@@ -15,8 +15,10 @@ TASK = SimpleNamespace(name="task", scenarios=(), steps=())
 def roles_played(monkeypatch, outcome, pairs):
     played = []
 
-    async def play(_stage, _cell, _task, planned):
-        return replace(planned, **({"started": time.time(), "calls": 1} | outcome(len(played))))
+    async def play(_stage, _cell, _task, planned, on_stored):
+        trial = replace(planned, **({"started": time.time(), "calls": 1} | outcome(len(played))))
+        on_stored(trial)
+        return trial
 
     monkeypatch.setattr(lanes, "play", play)
     run = SimpleNamespace(plan=SimpleNamespace(suite=SimpleNamespace(tasks=[TASK])), attachments=lambda _: [])
