@@ -13,7 +13,8 @@ _SUSPECT = re.compile(f'"({_OF_SERVERS}|{_OF_TOOLS}|environment)"'.encode())
 _SECRET_VALUE = re.compile(
     rb'("(?:%b)"\s*:\s*)(?:"(?:[^"\\]|\\.)*+"?|\{[^}]*+\}?|\[[^]]*+\]?)' % _SECRET_KEY.pattern.encode()
 )
-_SETTINGS, _HISTORIES = ("mcp_servers", "tools", "environment"), ("input", "items")
+_SETTINGS = ("mcp_servers", "tools", "environment", "generateContentRequest")
+_HISTORIES = ("input", "items")
 _TOOLS_IN_AN_ITEM = ("tools", "added_tools", "removed_tools")
 _AGENTS_OWN = re.compile("parameters|schema|examples|declarations|^function$", re.IGNORECASE)
 """Keys under which the same words name a function's arguments."""

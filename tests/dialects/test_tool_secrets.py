@@ -25,6 +25,7 @@ AUTH = {"oauth_config": {"access_token": "SECRET"}, "oidcConfig": {"idToken": "S
         {"tools": [{"googleMaps": {"authConfig": {"apiKeyConfig": {"apiKeyString": "SECRET"}}}}]},
         {"tools": [{"retrieval": {"externalApi": {"authConfig": AUTH}}}]},
         {"tools": [RETRIEVAL]},
+        {"generateContentRequest": {"tools": [{"exaAiSearch": {"apiKey": "SECRET"}}]}},
         {"input": [{"type": "system_input", "added_tools": [MCP], "removed_tools": [RETRIEVAL]}]},
         {"environment": {"network": {"allowlist": [{"domain": "a", "transform": [{"x-key": "SECRET"}]}]}}},
         {"environment": {"env": {"A": "SECRET", "B": {"value": "SECRET"}}}},
