@@ -116,6 +116,7 @@ def logs(folder, seeds):
     for seed in range(2, 2 + seeds):
         if harness.workload("claude-logs", folder / str(seed), "--seed", seed) is None:
             return
+    harness.cost([*harness.CACHEEVAL, "audit", "."], folder)  # So that the files are read from memory.
     size = f"{200 * seeds:,} MB of logs"
     show(f"`audit --jobs 1`, {size}", folder, "audit", ".", "--jobs", 1)
     show(f"`audit(jobs=1)`, {size}", folder, code="import cacheeval; cacheeval.audit('.', jobs=1)")

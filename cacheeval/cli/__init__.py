@@ -12,7 +12,7 @@ from cacheeval.cli.status import BAD_INPUT, EXIT_STATUS, INTERRUPTED
 from cacheeval.cli.streams import steady_streams
 from cacheeval.core.errors import InputError, check_utf8
 
-_COLLECT_AFTER = 100_000
+_COLLECT_AFTER = 40_000
 """New objects between searches for cycles. Python's 700 spends a tenth of a short command on them."""
 _BAD_PATH = (
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ELOOP, errno.ENAMETOOLONG),

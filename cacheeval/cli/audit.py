@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from cacheeval.report.audit import Audit
 
 
-@click.command()
+@click.command(short_help="Show how the cache did in logs and recordings.")
 @argument("paths", type=PATH, nargs=-1, metavar="[PATH]...", help="Logs or recordings, as files or folders.")
 @option("--json", "as_json", is_flag=True, help="Print JSON.")
 @option("--calls", type=PATH, metavar="FILE", help="Write a line of JSON for each model call.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cacheeval.store.runs import End
 
 
-@click.command()
+@click.command(short_help="Measure a version, and keep its figures in baselines/.")
 @shared.suite
 @option("--version", "new", metavar="V", help="Default: the suite's new version.")
 @shared.mode
@@ -71,7 +71,7 @@ def save(judge: "Judge", end: "End") -> None:
     )
 
 
-@click.command()
+@click.command(short_help="Let the last run's regression through, with a reason.")
 @option("--reason", required=True, metavar="TEXT", help="Why the regression is worth it.")
 @shared.suite
 def accept(reason: str, suite: str | None) -> None:

@@ -11,7 +11,7 @@ from cacheeval.cli.shared import PATH, POSITIVE
 from cacheeval.core.errors import InputError
 
 
-@click.command()
+@click.command(short_help="Post a report on a GitHub pull request.")
 @argument("report", type=PATH, help="A run's report.md, or its report.json to render afresh.")
 @option("--pr", type=POSITIVE, metavar="N", help="The pull request. Default: this job's.")
 @option("--name", default="cacheeval", help="Each name keeps a comment of its own.")

@@ -10,7 +10,7 @@ from cacheeval.cli.shared import PATH
 from cacheeval.core.errors import InputError
 
 
-@click.command()
+@click.command(short_help="Show the trend of hit rate and cost across reports.")
 @argument("folders", type=PATH, nargs=-1, help="Searched for report.json files. Default: reports.")
 @option("--json", "as_json", is_flag=True, help="Print the series as JSON.")
 def history(folders: Sequence[Path], as_json: bool) -> None:

@@ -42,7 +42,7 @@ jobs:
 """
 
 
-@click.command()
+@click.command(short_help="Try your agent, and write a suite and a CI workflow for it.")
 @command_argument
 @option("--preset", metavar="NAME", help="A published agent, such as codex, for a command.")
 @own_suite_option

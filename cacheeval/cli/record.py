@@ -31,7 +31,7 @@ resume_option = option(
 )
 
 
-@click.command()
+@click.command(short_help="Run an agent once, and write what happened as a task.")
 @option("--task", required=True, metavar="NAME", help="The task to write.")
 @command_argument
 @own_suite_option

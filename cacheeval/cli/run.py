@@ -63,7 +63,7 @@ def run(
     _finish(judge, play_out(judge, jobs, cluster), out, formats, show_text, verbose)
 
 
-@click.command()
+@click.command(short_help="Go on with a run that was cut short or inconclusive.")
 @_run_name
 @_max_pairs
 @shared.max_cost
@@ -101,7 +101,7 @@ def resume(
         _finish(judge, end, out, formats, show_text, verbose)
 
 
-@click.command()
+@click.command(short_help="Judge a stored run again, without running anything.")
 @_run_name
 @shared.thresholds
 @shared.prices

@@ -10,7 +10,7 @@ from click import option
 from cacheeval.cli import shared
 
 
-@click.command()
+@click.command(short_help="Relay production traffic, and show what its cache does.")
 @option("--upstream", required=True, metavar="URL", help="The provider's origin.")
 @option(
     "--port",

@@ -172,3 +172,9 @@ def test_a_damaged_run_is_not_judged(passed, tmp_path, files, damage):
         file.write_bytes(damage(file.read_bytes()))
     status, output = finish(tmp_path, "report")
     assert (status, files.strip("*") in output) == (2, True), output
+
+
+def test_the_help_cuts_no_summary_short():
+    shown = subprocess.check_output([sys.executable, "-m", "cacheeval", "--help"], text=True)
+    commands = shown.partition("Commands:")[2]
+    assert "audit" in commands and "..." not in commands
