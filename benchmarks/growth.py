@@ -1,6 +1,6 @@
 """cacheeval's own CPU and memory, its agents' apart, for each command on a small and a large input.
 
-It takes about six minutes of CPU. Name jobs to run only those.
+It takes about five minutes. Name jobs to run only those.
 """
 
 import argparse
