@@ -71,7 +71,7 @@ def watch(
     from cacheeval.core.errors import InputError
     from cacheeval.gateway.credentials import KEY_HEADERS
     from cacheeval.runner.options import checked_origin
-    from cacheeval.suite.load import load_prices, load_suite
+    from cacheeval.suite.load import load_prices, load_suite, prices_over
     from cacheeval.traffic.watch import Proxy, watch
     from cacheeval.traffic.watch_link import Settings
 
@@ -82,7 +82,7 @@ def watch(
     stated = load_suite(suite, Path.cwd(), with_tasks=False) if suite else None
     rates = load_prices(prices) if prices else {}
     if stated is not None:
-        rates |= {glob: rate for glob, rate in stated.prices.items() if glob not in rates}
+        rates = prices_over(rates, stated.prices)
         host = host or stated.provider.host
     rules = stated.cache_rules if stated else ()
     RuleBook(rules, host=host)  # A bad rule is refused here, before any traffic depends on it.

@@ -25,6 +25,13 @@ class Limit(Struct, frozen=True, omit_defaults=True):
     ceiling: float | None = None
     """In the metric's unit: a fraction, dollars, milliseconds for TTFT, seconds for task time."""
 
+    @property
+    def bounded(self) -> bool:
+        return self.floor is not None or self.ceiling is not None
+
+    def unbounded(self) -> "Limit":
+        return Limit(self.change, self.relative)
+
 
 DEFAULT_LIMITS: dict[Metric, Limit] = {
     "token_hit_rate": Limit(0.05),

@@ -3,6 +3,8 @@
 from msgspec import Struct
 
 MINUTE, HOUR = 60, 3600
+LAST_SECOND = 2.0**37
+"""In the year 6325. No true time, count or cost is as large."""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

@@ -18,6 +18,7 @@ from cacheeval.dialects.wire import (
     RESPONSE,
     Body,
     check_marks,
+    compact,
     count,
     decode,
     encode,
@@ -199,6 +200,11 @@ def tier_of(name: Any) -> str:
     """A price tier, empty for the standard one under any of its names."""
     tier = (name if isinstance(name, str) else "").lower().removeprefix("on_demand").strip("_")
     return "" if tier in ("standard", "default", "auto") or "unspecified" in tier else tier
+
+
+def tier_setting(name: Any) -> dict[str, str]:
+    """The price tier that a request asks for, as the spending cap looks for it."""
+    return {"service_tier": compact(tier)} if (tier := tier_of(name)) else {}
 
 
 def lead_description(tool: Json, nonce: str) -> None:

@@ -99,7 +99,7 @@ def scopes(trials: Sequence[TrialFigures], thresholds: Thresholds) -> Iterator[S
     yield Scope("", trials, overall, frozenset(overall))
 
     # A floor or ceiling is stated for the whole run: a type that is dear by nature does not break it.
-    inherited = {metric: Limit(limit.change, limit.relative) for metric, limit in overall.items()}
+    inherited = {metric: limit.unbounded() for metric, limit in overall.items()}
     # Each scenario shows a different break, which the others would average away.
     parts: dict[str, list[TrialFigures]] = defaultdict(list)
     for trial in trials:
@@ -121,7 +121,7 @@ def _narrowed(overall: dict[Metric, Limit], own: dict[Metric, Limit]) -> dict[Me
     """The whole run's floor or ceiling holds unless `own` states another."""
     return overall | {
         metric: limit
-        if (limit.floor, limit.ceiling) != (None, None)
+        if limit.bounded
         else replace(limit, floor=overall[metric].floor, ceiling=overall[metric].ceiling)
         for metric, limit in own.items()
     }

@@ -204,8 +204,8 @@ def ask(trials: Sequence[TrialFigures], thresholds: Thresholds, setting: Setting
         for metric, limit in scope.limits.items():
             states: Sequence[CheckState] = STATES if metric in _BY_STATE and not setting.traffic else ("all",)
             for state in states:
-                if limit.change is not None or (limit.floor is None and limit.ceiling is None):
-                    yield Question(metric, state, scope, Limit(limit.change, limit.relative), setting)
+                if limit.change is not None or not limit.bounded:
+                    yield Question(metric, state, scope, limit.unbounded(), setting)
                 if limit.floor is not None:
                     floor = Limit(relative=limit.relative, floor=limit.floor)
                     yield Question(metric, state, scope, floor, setting, limit.floor)

@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from cacheeval.core.usage import LAST_SECOND
+
 Count = Annotated[int, Meta(ge=-(2**52), le=2**52)]
 """Negative too, so that impossible usage is named as such."""
 Method = Annotated[str, Meta(pattern=r"\A[A-Za-z-]+\Z")]
 """Checked, because an exchange with a damaged method would pass for one that is no model call."""
-
-_LAST_SECOND = 2.0**37  # in the year 6325
 
 
 def seconds(time: str | float | None) -> float | None:
@@ -21,6 +21,6 @@ def seconds(time: str | float | None) -> float | None:
         except ValueError:
             return None
         time = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
-    elif time is not None and time >= _LAST_SECOND:
+    elif time is not None and time >= LAST_SECOND:
         time /= 1000  # A database's export has milliseconds.
-    return time if time is not None and 0 < time < _LAST_SECOND else None
+    return time if time is not None and 0 < time < LAST_SECOND else None

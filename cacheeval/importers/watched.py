@@ -7,12 +7,10 @@ from msgspec.structs import replace
 from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Call
 from cacheeval.core.findings import Reuse
+from cacheeval.core.usage import LAST_SECOND
 from cacheeval.importers.formats import Reader
 from cacheeval.importers.source import Source
 from cacheeval.store.watched import FORMAT, Entry
-
-_TOO_LARGE = 2**37
-"""As a time, it is in the year 6325."""
 
 
 class Watched(Reader):
@@ -49,4 +47,4 @@ def _is_possible(entry: Entry) -> bool:
             breaks += call.reuse.breaks
     for found in breaks:
         numbers += (abs(found.lost_tokens), abs(found.lost_usd or 0))
-    return bool(numbers) and all(0 <= number < _TOO_LARGE for number in numbers if number)
+    return bool(numbers) and all(0 <= number < LAST_SECOND for number in numbers if number)

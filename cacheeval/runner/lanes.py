@@ -4,7 +4,8 @@ import asyncio
 import heapq
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from typing import Any
 
 from cacheeval.core.figures import Side
 from cacheeval.core.transcript import Task
@@ -50,6 +51,16 @@ def is_settled(pair: Pair, trials: Iterable[Trial]) -> bool:
     )
 
 
+async def side_by_side(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first to fail stops the others, and its error is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as failed:
+        raise failed.exceptions[0] from None
+
+
 class Lanes:
     def __init__(
         self, stage: Stage, cells: Sequence[Cell], done: Iterable[Trial], on_trial: Callable[[Trial], None]
@@ -74,12 +85,7 @@ class Lanes:
             while queue:
                 await self._pair(cell, queue.popleft(), role)
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for cell in self._cells:
-                    group.create_task(drain(cell))
-        except ExceptionGroup as failed:
-            raise failed.exceptions[0] from None
+        await side_by_side(map(drain, self._cells))
 
     async def _pair(self, cell: Cell, pair: Pair, role: Role) -> None:
         """A fault that reaches either agent spoils both trials, whether or not the agent got over it."""

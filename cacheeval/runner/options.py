@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode
-from cacheeval.suite.load import load_prices, parse_thresholds
+from cacheeval.suite.load import load_prices, parse_thresholds, prices_over
 from cacheeval.suite.model import Suite
 
 MOST_PAIRS = 100_000
@@ -57,9 +57,7 @@ class Options(Struct, frozen=True, kw_only=True):
             suite,
             provider=provider,
             thresholds=parse_thresholds(self.thresholds, suite.thresholds),
-            # The first glob that matches wins, so the option's prices go first.
-            prices=own_prices
-            | {glob: rates for glob, rates in suite.prices.items() if glob not in own_prices},
+            prices=prices_over(own_prices, suite.prices),
             limits=suite.limits if self.max_cost is None else replace(suite.limits, max_cost=self.max_cost),
             sandbox=replace(suite.sandbox, unconfined=suite.sandbox.unconfined or self.unconfined),
         )

@@ -26,7 +26,7 @@ from cacheeval.runner.selection import select_tasks
 from cacheeval.store.private import private_folder
 from cacheeval.store.runs import PRIVATE, Plan, StoredRun
 from cacheeval.suite.digest import suite_digest
-from cacheeval.suite.load import load_prices, load_suite, resolve_version
+from cacheeval.suite.load import load_prices, load_suite, prices_over, resolve_version
 from cacheeval.suite.model import Suite, Version
 
 _PAID_PAIRS: dict[Mode, tuple[int, int]] = {"replay": (24, 96), "live": (36, 288)}
@@ -193,5 +193,5 @@ def rejudge(name: str | None, options: Options, cwd: Path, *, suite_name: str | 
         suite = replace(suite, thresholds=now.thresholds, prices=now.prices, cache_rules=now.cache_rules)
         # The run's own options still hold, unless these replace them.
         suite = Options(thresholds=run.plan.threshold_options).applied_to(suite)
-        suite = replace(suite, prices=run.plan.price_options | suite.prices | run.plan.price_options)
+        suite = replace(suite, prices=prices_over(run.plan.price_options, suite.prices))
     return Judge(run, cwd, options.applied_to(suite))

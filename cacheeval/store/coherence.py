@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from cacheeval.core.figures import Side
 from cacheeval.core.trial import Role, Trial
+from cacheeval.core.usage import LAST_SECOND
 
 if TYPE_CHECKING:
     from cacheeval.store.runs import End, Plan
 
 _MOST_PAIRS = 1_000_000
-_LAST_SECOND = 2.0**37  # in the year 6325
 
 
 def plan_faults(plan: "Plan") -> Iterator[str]:
@@ -46,7 +46,7 @@ def trial_faults(plan: "Plan", trials: Mapping[str, Trial]) -> Iterator[tuple[st
         if trial.role == ("priming" if simulated else "repeat") or stateless != (trial.state is None):
             yield tag, f"its role and state do not fit the mode in run.json, {plan.mode}"
         numbers = (trial.pair, trial.attempt, trial.calls, trial.exchanges, trial.started, trial.time_s)
-        if min(numbers) < 0 or max(numbers) > _LAST_SECOND:
+        if min(numbers) < 0 or max(numbers) > LAST_SECOND:
             yield tag, "a count or a time is out of range"
         if trial.role != "priming":
             other = places.setdefault((trial.role, trial.pair, trial.attempt, trial.side), trial)

@@ -68,6 +68,11 @@ def load_prices(path: Path) -> dict[str, Rates]:
     return _prices(node.entries()["prices"] if list(node.entries()) == ["prices"] else node)
 
 
+def prices_over(own: dict[str, Rates], base: dict[str, Rates]) -> dict[str, Rates]:
+    """The first glob that matches wins, so `own` goes first."""
+    return own | {glob: rates for glob, rates in base.items() if glob not in own}
+
+
 def load_rules(path: Path) -> tuple[Rule, ...]:
     """A file that holds what `cache_rules` does in suite.yaml, with or without that key."""
     node = _stating_something(path)

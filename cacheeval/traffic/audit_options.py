@@ -73,14 +73,14 @@ def settle(options: Options, cwd: Path) -> Settings:
     _check_sides(options)
     prices, rules, host, thresholds = dict[str, Rates](), tuple[Rule, ...](), options.host, Thresholds()
     if options.suite is not None or options.prices or options.rules:
-        from cacheeval.suite.load import load_prices, load_rules, load_suite
+        from cacheeval.suite.load import load_prices, load_rules, load_suite, prices_over
 
         prices = load_prices(options.prices) if options.prices else {}
         rules = load_rules(options.rules) if options.rules else ()
         if options.suite is not None:
             suite = load_suite(options.suite, cwd, with_tasks=False)
-            # The first match wins, so the options come first.
-            prices |= {glob: rates for glob, rates in suite.prices.items() if glob not in prices}
+            prices = prices_over(prices, suite.prices)
+            # The first match wins, so the option's rules come first.
             rules, host = (*rules, *suite.cache_rules), host or suite.provider.host
             if options.compares:
                 thresholds = _changes_only(suite.thresholds)
@@ -135,7 +135,7 @@ def _thresholds(options: Options, base: Thresholds) -> Thresholds:
 
     for option in options.thresholds:
         ((metric, limit),) = parse_thresholds([option]).overall.items()
-        source, bounded = f"--threshold {option}", (limit.floor, limit.ceiling) != (None, None)
+        source, bounded = f"--threshold {option}", limit.bounded
         if metric.startswith(("success", "task_time")) and (bounded or limit.change is not None):
             raise InputError("traffic has no tasks, so this metric is never known", source)
         if not (options.compares or bounded):
@@ -148,7 +148,7 @@ def _changes_only(thresholds: Thresholds) -> Thresholds:
     """A suite's floors and ceilings are set for its tasks, and say nothing of production."""
 
     def changes(limits: dict[Metric, Limit]) -> dict[Metric, Limit]:
-        return {metric: Limit(limit.change, limit.relative) for metric, limit in limits.items()}
+        return {metric: limit.unbounded() for metric, limit in limits.items()}
 
     by_model = {glob: changes(limits) for glob, limits in thresholds.models.items()}
     return Thresholds(changes(thresholds.overall), models=by_model)

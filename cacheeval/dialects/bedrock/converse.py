@@ -22,6 +22,7 @@ from cacheeval.dialects.base import (
     output_cap,
     split_writes,
     tier_of,
+    tier_setting,
 )
 from cacheeval.dialects.blocks import Blocks, control_ttl, seconds
 from cacheeval.dialects.held import Held
@@ -104,8 +105,7 @@ class Converse(Dialect):
         if effort := dig(request, "outputConfig", "effort"):
             stated["output_config"] = mapping(stated.get("output_config")) | {"effort": effort}
         settings = read_settings(stated | {"citations": out.cites or None}, model)
-        if tier := tier_of(dig(request, "serviceTier", "type")):
-            settings["service_tier"] = compact(tier)
+        settings |= tier_setting(dig(request, "serviceTier", "type"))
         limits = mapping(request.get("inferenceConfig"))
         schema = arguments_of(dig(output_format, "structure", "jsonSchema", "schema"))
         return Prompt(

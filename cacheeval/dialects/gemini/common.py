@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cacheeval.core.prompt import Json
-from cacheeval.dialects.base import HIDDEN_REASONING_OUTPUT, PROBE_OUTPUT, tier_of
+from cacheeval.dialects.base import HIDDEN_REASONING_OUTPUT, PROBE_OUTPUT, tier_setting
 from cacheeval.dialects.wire import compact, mapping
 
 _STATUSES = {
@@ -49,10 +49,9 @@ def reply_schema(schema: Any, mime_type: Any) -> Json | None:
     return mapping(json_schema(schema)) or ({"type": "object"} if mime_type == "application/json" else None)
 
 
-def tier_setting(stated: Any, headers: Mapping[str, str]) -> dict[str, str]:
-    """The price tier that a request asks for, as the spending cap looks for it. Vertex takes a header."""
-    tier = tier_of(stated or headers.get("x-vertex-ai-llm-shared-request-type"))
-    return {"service_tier": compact(tier)} if tier else {}
+def asked_tier(stated: Any, headers: Mapping[str, str]) -> dict[str, str]:
+    """As a setting. Vertex takes a header."""
+    return tier_setting(stated or headers.get("x-vertex-ai-llm-shared-request-type"))
 
 
 def result_text(result: Any) -> str:

@@ -45,6 +45,7 @@ from cacheeval.dialects.wire import (
 )
 
 _MODEL = re.compile(r"/(?:models|tunedModels|endpoints)/([^/:%?]+)")
+_UNRENDERED = ("thought", "thoughtSignature", "partMetadata")
 _SETTINGS = (
     "toolConfig",
     "generationConfig.thinkingConfig",
@@ -104,7 +105,7 @@ class GenerateContent(Dialect):
             model,
             tuple(out.blocks),
             tuple(out.tools),
-            settings_of(stated, _SETTINGS, {}) | common.tier_setting(request.get("serviceTier"), headers),
+            settings_of(stated, _SETTINGS, {}) | common.asked_tier(request.get("serviceTier"), headers),
             cache_key=affinity_key(headers),
             cache_object=name,
             object_blocks=object_blocks,
@@ -287,7 +288,7 @@ def _parts(out: Blocks, role: str, content: Json, path: str) -> None:
             out.thinking(place, part["text"])
         elif "text" in part:
             out.text(role, place, part["text"])
-        elif rest := without(part, "thought", "thoughtSignature", "partMetadata"):
+        elif rest := without(part, *_UNRENDERED):
             out.other(role, place, rest)
 
 
@@ -296,7 +297,7 @@ def _media(part: Json) -> tuple[str, Json] | None:
     if not source:
         return None
     # Its other fields, such as a clip or a resolution, decide what the model is shown.
-    options = without(part, "inlineData", "fileData", "thought", "thoughtSignature", "partMetadata")
+    options = without(part, "inlineData", "fileData", *_UNRENDERED)
     return common.media_label(string(source.get("mimeType"))), source | options
 
 

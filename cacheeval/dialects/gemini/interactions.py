@@ -106,7 +106,7 @@ class Interactions(Dialect):
             tuple(out.blocks),
             tuple(out.tools),
             settings_of(stated, _SETTINGS, {"generation_config.tool_choice": "auto"})
-            | common.tier_setting(request.get("service_tier"), headers),
+            | common.asked_tier(request.get("service_tier"), headers),
             cache_key=affinity_key(headers),
             partial=history.partial or bool(unseen),
             stream=bool(request.get("stream")),

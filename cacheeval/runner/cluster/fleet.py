@@ -17,7 +17,7 @@ from cacheeval.runner.cluster.block import ALIVE, GO, STOP, Block, Line, Played,
 from cacheeval.runner.cluster.connection import CONNECT_S, NO_WORKERS_S, reaching
 from cacheeval.runner.cluster.purse import Purse
 from cacheeval.runner.evidence import Evidence
-from cacheeval.runner.lanes import Streak, is_settled, priming_tasks
+from cacheeval.runner.lanes import Streak, is_settled, priming_tasks, side_by_side
 from cacheeval.runner.schedule import Pair
 from cacheeval.runner.stage import cap_of
 
@@ -77,12 +77,7 @@ class Fleet:
                 own = queue.popleft()
                 await self._until_played(own, role, [trial for pair in own for trial in done[pair.number]])
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(self._lanes):
-                    group.create_task(drain())
-        except ExceptionGroup as failed:
-            raise failed.exceptions[0] from None
+        await side_by_side(drain() for _ in range(self._lanes))
 
     async def _until_played(self, pairs: list[Pair], role: Role, done: list[Trial]) -> None:
         plan = self._evidence.plan
