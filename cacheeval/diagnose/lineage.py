@@ -90,11 +90,9 @@ def find_link(memory: Memory, request: Request, layout: Layout, event: Event) ->
 def _merit(link: Link) -> tuple[int, int, int]:
     """Two runs of one task can agree in all but their opening words, so those decide first."""
     earlier = link.earlier
-    opening = range(earlier.head, earlier.length)
-    opening = opening[
-        : next((n for n, at in enumerate(opening) if earlier.blocks[at].role == "assistant"), None)
-    ]
-    edited = sum(found.edited and found.old_index in opening for found in link.differences)
+    history = range(earlier.head, earlier.length)
+    end = next((at for at in history if earlier.blocks[at].role == "assistant"), earlier.length)
+    edited = sum(found.edited and earlier.head <= found.old_index < end for found in link.differences)
     return -edited, link.tokens, earlier.number
 
 

@@ -79,18 +79,18 @@ def trace_source(finding: Finding, root: Path, changed: Mapping[str, Set[int]] =
         numbers = changed.get(path, ())
         if not (numbers or any(part in text for part in literals) or (name and name.search(text))):
             continue
+        prose = path.endswith(_PROSE)
         for number, content in enumerate(text.split("\n"), 1):
-            if len(content) > _LONGEST_LINE and not path.endswith(_PROSE):
-                continue
-            if _NOT_SENT.match(content) and not path.endswith(_PROSE):
+            if not prose and (len(content) > _LONGEST_LINE or _NOT_SENT.match(content)):
                 continue
             line = _Line(path, number, content, number in numbers)
             if score := _score(finding, literals, line):
                 by_text.append((score, line))
-            if name and name.search(content) and not path.endswith(_PROSE) and (line.changed or not defined):
+            if prose:
+                continue
+            if name and name.search(content) and (line.changed or not defined):
                 by_name.append(line)
-            suspect = code and line.changed and (code.search(content) or _is_set_of_tools(finding, content))
-            if suspect and not path.endswith(_PROSE):
+            if code and line.changed and (code.search(content) or _is_set_of_tools(finding, content)):
                 by_code.append(line)
     top = max((score for score, _ in by_text), default=0)
     likely = [line for score, line in by_text if score == top or (line.changed and 2 * score >= top)]

@@ -137,7 +137,8 @@ class _Judge:
         if not explained or question.bound is not None or lost is None or not lost.over:
             return False
         # A prefix that conversations no longer share loses nothing in a cold trial.
-        warm = self._lost_warm.setdefault(lost.scope.name, dataclasses.replace(lost, state="warm"))
+        if (warm := self._lost_warm.get(lost.scope.name)) is None:
+            warm = self._lost_warm[lost.scope.name] = dataclasses.replace(lost, state="warm")
         return any(q.over and self._evidence(q).own.collapsed(q.allowed) for q in (lost, warm))
 
     def _only_shrank(self, evidence: Evidence, unseen: float) -> bool:

@@ -46,19 +46,20 @@ class Channel:
         message.drop("stream")  # Here it goes without saying, and may not be said.
         heard: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._turns.ask(message.get("stream_id"), Turn(exchange, heard.put_nowait))
-        sent = ended = begun = False
+        ended = begun = False
         try:
-            with suppress(ConnectionError):  # The provider's. One from `answer` is for the caller.
+            try:
                 await self._socket.send_frame(message.to_bytes(), aiohttp.WSMsgType.TEXT)
-                sent = True
+            except ConnectionError:  # The provider's. One from `answer` is for the caller.
+                return
             with suppress(TimeoutError):
-                while sent and (chunk := await asyncio.wait_for(heard.get(), SILENCE_S)):
+                while chunk := await asyncio.wait_for(heard.get(), SILENCE_S):
                     if answer is not None:
                         if not begun:
                             await answer.start(200, SSE)
                         await answer.write(chunk)
                         begun = True
-                ended = sent
+                ended = True
         finally:
             if not ended:  # Its late events would be taken for the next response's.
                 self.closed = True

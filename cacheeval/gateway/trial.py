@@ -133,7 +133,9 @@ class TrialGateway:
                 await channel.close()
 
     async def _scripted(self, script: Script, request: Request, endpoint: Endpoint, answer: Answer) -> None:
-        dialect, exchange = endpoint.dialect, open_exchange(request)
+        dialect = endpoint.dialect
+        # A provider records attempts of its own, so the body is not searched for secrets here too.
+        exchange = open_exchange(request if self.provider is None else replace(request, body=b""))
         prompt = dialect.read_prompt(request.url, request.headers, request.body, self._held)
         if self.rules is not None and (why := invalid_markers(prompt, self.rules.require(prompt.model))):
             self.seen.rejected = f"sent a request that the provider would reject: {why}"

@@ -58,7 +58,7 @@ def measure(
     diagnoser.finish()
 
     by_model: defaultdict[str, Tally] = defaultdict(Tally)
-    rows, breaks, predictions = [], list[Break](), []
+    rows, predictions = [], []
     billed, reuses = list[Call](), list[Reuse]()
     for call in calls:
         (reuse, predicted), usage = observe(call), call.usage
@@ -74,12 +74,11 @@ def measure(
         reuses.append(reuse)
         count_call(by_model[call.model], call, reuse)
         rows.append(call_row(call, reuse))
-        breaks += reuse.breaks
     return Measured(
         dict(by_model),
         tuple(rows),
         tuple(reuses),
-        (*breaks, *diagnoser.finish()),
+        (*(found for reuse in reuses for found in reuse.breaks), *diagnoser.finish()),
         _observed_state(billed),
         tuple(predictions),
         tool_errors=sum(map(_calls_to_unoffered_tools, calls)),

@@ -61,7 +61,9 @@ class Evidence:
         self.provider = provider_of(self.suite.provider.upstream or "")
         self.tasks = {task.name: task for task in self.suite.tasks}
         self.trials: dict[str, Trial] = {trial.tag: trial for trial in run.trials()}
-        self._required, self._chained = required, False
+        self._required = required
+        self.chained = False
+        """The agent has proved random, so each trial is primed by the one before."""
         self._measured: dict[tuple[str, State], Measured] = {}
         self._bills: dict[str, Bills] = {}
         self._clocks: dict[Side, Clocks] = {}
@@ -78,8 +80,8 @@ class Evidence:
 
     def prime_in_a_chain(self) -> None:
         """For a random agent. If the probe primed every trial, its one draw would count once for each."""
-        if not self._chained:
-            self._chained = True
+        if not self.chained:
+            self.chained = True
             self._measured = {key: value for key, value in self._measured.items() if key[1] == "cold"}
             self._bills.clear()
             self.samples.cache_clear()
@@ -147,7 +149,8 @@ class Evidence:
             simulated = self.simulated or trial.role == "probe"
             measured = measure(calls, priming, self.rules, self.prices, simulated=simulated)
             self._measured[trial.tag, state] = measured
-            if state == "warm" and trial.role == "measured" and self.plan.first_pairs <= MOST_WHAT_IFS:
+            all_reported = self.plan.first_pairs <= MOST_WHAT_IFS and not self.plan.for_baseline
+            if state == "warm" and trial.role == "measured" and all_reported:
                 # The report will ask for these, and the calls are at hand now.
                 self._bills[trial.tag] = bills_of(priming, calls, measured.reuses, self.rules, self.prices)
         return self._measured[trial.tag, state]
@@ -183,7 +186,7 @@ class Evidence:
         if not self.simulated:
             return self.trials.get(trial.primed_by or "")
         measured = self.having("measured", trial.side)
-        if self._chained and trial.role == "measured":
+        if self.chained and trial.role == "measured":
             earlier = reversed(range(bisect_left(measured, trial.pair, key=lambda each: each.pair)))
             if latest := next((measured[n] for n in earlier if self._is_ordinary(measured[n])), None):
                 return latest

@@ -38,7 +38,6 @@ class Judge:
         self._accepted = read_accepted(self.accepted_file)
         self.is_for_baseline = plan.for_baseline
         self.warnings: list[str] = []
-        self._random = False
 
     def figures(self) -> list[TrialFigures]:
         """Both versions' trials, the baseline's standing in where the old one did not run."""
@@ -140,8 +139,7 @@ class Judge:
     def _look(self, *, last: bool) -> Judgement:
         evidence, plan = self.evidence, self.evidence.plan
         if evidence.simulated:
-            self._random = self._random or not self._repeats()
-            if not self._random:
+            if not evidence.chained and self._repeats():
                 return self._exact()
             evidence.prime_in_a_chain()
             self._warn("The agent's requests differ from run to run, so the verdict allows for noise.")
@@ -189,7 +187,7 @@ class Judge:
             evidence.prices,
             provider=evidence.provider,
             drift=self._unpaired is None,
-            random=self._random,
+            random=evidence.chained,
             look=look,
             looks=looks,
             last=last,

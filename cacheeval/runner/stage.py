@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from cacheeval.dialects import provider_of
 from cacheeval.gateway.budget import Amount, Budget
 from cacheeval.gateway.credentials import Credentials
 from cacheeval.gateway.provider import PaidProvider
@@ -34,7 +33,7 @@ async def staged(
             budget = budget or Budget(
                 cap_of(plan),
                 evidence.prices,
-                provider_of(suite.provider.upstream or ""),
+                evidence.provider,
                 spent=Amount(*run.spent()),
                 on_charge=run.charge,
             )

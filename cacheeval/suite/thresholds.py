@@ -58,7 +58,7 @@ def _limits(found: Mapping[str, Node], above: Mapping[Metric, Limit]) -> dict[Me
 
 def _limit(metric: Metric, node: Node, limit: Limit) -> Limit:
     if isinstance(node.value, str):
-        return _with_change(metric, node, Limit()) if _is_off(node) else _with_change(metric, node, limit)
+        return _with_change(metric, node, Limit() if _is_off(node) else limit)
     found = node.fields(("change", "min", "max"))
     if "change" in found:
         limit = _with_change(metric, found["change"], limit)
