@@ -57,6 +57,7 @@ def accept(
     from cacheeval.gate.baseline import own_baseline_path
     from cacheeval.gate.settings import unsettled
     from cacheeval.gate.wording import describe
+    from cacheeval.judging.gathering import results_of
     from cacheeval.judging.rules import judge, regressions
     from cacheeval.report.document import printable
     from cacheeval.suite.load import load_suite
@@ -64,7 +65,7 @@ def accept(
     cwd = Path.cwd()
     name = suite and load_suite(suite, cwd, with_tasks=False).name
     run = runner.rejudge(None, runner.Options(), cwd, suite_name=name)
-    results = run.results()
+    results = results_of(run)
     case = results, run.standards, run.stored.end
     verdict, settings = judge(*case).verdict, unsettled(results.differences)
     if verdict != "regress" and not (verdict == "inconclusive" and settings):

@@ -75,7 +75,7 @@ def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str
 def _about_traffic(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str]:
     if not (run.traffic and counted):
         return
-    if not run.forecasts():
+    if not run.forecaster.of(run.log):
         yield "There is no forecast, as a model's cache is not known; state it under `cache_rules`."
         return
     if "old" not in run.plan.versions:
@@ -83,7 +83,7 @@ def _about_traffic(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterat
             "A baseline holds no requests, so only the new version has a forecast, and cold and warm cost "
             "are gated. Give `--old` to compare the two at your traffic."
         )
-    named = {run.tasks[trial.task].vars.get("customer") for trial in run.forecasts()}
+    named = {run.tasks[trial.task].vars.get("customer") for trial in run.forecaster.of(run.log)}
     if len(named) < 2 and sum(count for count, _ in run.traffic.customers) > 1:
         yield (
             "The forecast takes all customers to send the same prefix, since the tasks do not name two "
@@ -116,7 +116,7 @@ def method(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str]:
             "In the cold and warm figures, the new version is billed at the old one's cache lifetimes, "
             "as trials have no long pauses."
         )
-    if run.traffic and run.forecasts():
+    if run.traffic and run.forecaster.of(run.log):
         pauses = {"tools": run.traffic.tool_pauses, "users": run.traffic.user_pauses}
         own = " and ".join(name for name, spread in pauses.items() if not spread)
         yield (

@@ -18,7 +18,8 @@ from cacheeval.differences import with_known_cause
 from cacheeval.forecast.advice import with_lifetime_priced
 from cacheeval.gate.baseline import incomparable
 from cacheeval.judging.forecasts import Dollars
-from cacheeval.judging.results import unfollowed
+from cacheeval.judging.gathering import differences_of, results_of
+from cacheeval.judging.results import Comparison
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
 from cacheeval.store.sources import Sources, key_of, write_sources
 from cacheeval.versions.changes import changed_lines, is_published
@@ -39,7 +40,7 @@ def findings(
 
 def guess_sources(run: MeasuredRun) -> None:
     """Matches the findings' text in the source, while that is as the run saw it, and stores the lines."""
-    left_out = unfollowed(run.results(), run.standards)
+    left_out = Comparison(results_of(run), run.standards).unfollowed
     faults = faults_of(run, [each for each in run.counted() if each.trial.task not in left_out])
     with suppress(OSError):  # No verdict depends on them.
         write_sources(run.stored, Sources(dict(_guesses(run, faults[:_MOST_TRACED]))))
@@ -123,7 +124,7 @@ def _sightings(
     for each in counted:
         for found in each.measured.breaks:
             lost[found.cause] += shares.get(each.trial.tag, 0) * (found.lost_usd or 0) * (not found.hidden)
-    changed = run.differences() if side == "new" else ()
+    changed = differences_of(run) if side == "new" else ()
     for each, found, happened in _breaks(run, side, counted):
         counts = shares.get(each.trial.tag, 0) * len(counted)
         if happened and found.cause in worth and lost[found.cause]:

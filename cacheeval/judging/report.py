@@ -18,7 +18,8 @@ from cacheeval.judging.cost_change import cost_change, task_tallies
 from cacheeval.judging.explanation import explained
 from cacheeval.judging.findings import assembly_diff, findings
 from cacheeval.judging.forecasts import Dollars
-from cacheeval.judging.results import compared, unfollowed
+from cacheeval.judging.gathering import results_of
+from cacheeval.judging.results import Comparison
 from cacheeval.judging.rules import judge
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
 from cacheeval.judging.untested import not_tested
@@ -35,7 +36,7 @@ from cacheeval.versions.stand_in import working_root
 
 
 def assemble(run: MeasuredRun) -> Report:
-    plan, results, standards = run.plan, run.results(), run.standards
+    plan, results, standards = run.plan, results_of(run), run.standards
     judgement = judge(results, standards, run.stored.end)
     if run.base and judgement.verdict == "regress":  # It passed, and is now held to other thresholds.
         advice = "That is against a stored base; `cacheeval run --fresh-base` would confirm it."
@@ -43,7 +44,8 @@ def assemble(run: MeasuredRun) -> Report:
     if plan.before_paid and judgement.verdict == "pass":  # It was resumed, or judged again.
         reason = f"The free check finds no break, but nothing was measured. Run `{plan.command}` again."
         judgement = replace(judgement, verdict="inconclusive", reason=reason)
-    figures, left_out = compared(results, standards), unfollowed(results, standards)
+    comparison = Comparison(results, standards)
+    figures, left_out = comparison.figures, comparison.unfollowed
     counted = [each for each in run.counted() if each.trial.task not in left_out]
     exercised, skipped = caveats.scenarios(run, counted)
     sources = read_sources(run.stored)
@@ -66,7 +68,7 @@ def assemble(run: MeasuredRun) -> Report:
         breakdowns=tuple(_breakdowns(figures)),
         scenarios=exercised,
         scenarios_skipped=skipped,
-        not_tested=not_tested(results, standards, judgement.checks, skipped),
+        not_tested=not_tested(comparison, judgement.checks, skipped),
         differences=tuple(results.differences),
         forecast=dollars.forecast,
         traffic=dollars.volume,

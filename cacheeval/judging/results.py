@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cacheeval.core.differences import Difference
 from cacheeval.core.figures import TrialFigures
 from cacheeval.core.thresholds import Thresholds
-from cacheeval.gate.accepted import Accepted
+from cacheeval.gate.accepted import Accepted, AcceptedSetting
 from cacheeval.gate.baseline import Baseline, baseline_trials, incomparable
 from cacheeval.gate.ceilings import Counted
 from cacheeval.gate.groups import beyond_the_old
@@ -38,36 +39,47 @@ class Standards:
     baseline: Baseline | None = None
     """It stands in for an old version that did not run, and otherwise guards against drift."""
     accepted: Sequence[Accepted] = ()
+    accepted_settings: Sequence[AcceptedSetting] = ()
 
 
-def compared(results: Results, standards: Standards) -> list[TrialFigures]:
-    """Both versions' figures, the baseline's standing in where the old one did not run."""
-    if "old" in results.log.plan.versions or standards.baseline is None:
-        return _followed(results, list(results.figures))
-    return beside_baseline(results, standards, results.figures)
+@dataclass(frozen=True)
+class Comparison:
+    """The results beside their standards: which trials are compared, and which tasks cannot be."""
 
+    results: Results
+    standards: Standards
 
-def beside_baseline(
-    results: Results, standards: Standards, figures: Sequence[TrialFigures]
-) -> list[TrialFigures]:
-    assert standards.baseline is not None
-    unknown = not_in_baseline(results, standards)
-    new = [trial for trial in figures if trial.side == "new" and trial.task not in unknown]
-    tasks = {trial.task for trial in new}
-    old = baseline_trials(standards.baseline, standards.prices, tasks=tasks, provider=standards.provider)
-    return _followed(results, old + new)
+    @cached_property
+    def figures(self) -> list[TrialFigures]:
+        """Both versions', the baseline's standing in where the old one did not run."""
+        if "old" in self.results.log.plan.versions or self.standards.baseline is None:
+            return self._followed(self.results.figures)
+        return self._beside_baseline(self.results.figures)
 
+    @cached_property
+    def with_baseline(self) -> list[TrialFigures]:
+        """The new version's beside the baseline's, whether or not an old one ran."""
+        paired = "old" in self.results.log.plan.versions
+        return self._beside_baseline(self.figures) if paired else self.figures
 
-def not_in_baseline(results: Results, standards: Standards) -> dict[str, str]:
-    plan = results.log.plan
-    return incomparable(standards.baseline, plan.mode, plan.task_digests) if standards.baseline else {}
+    @cached_property
+    def not_in_baseline(self) -> dict[str, str]:
+        plan, baseline = self.results.log.plan, self.standards.baseline
+        return incomparable(baseline, plan.mode, plan.task_digests) if baseline else {}
 
+    @cached_property
+    def unfollowed(self) -> list[str]:
+        """Tasks that are left out because the old version could not do them."""
+        return sorted({t.task for t in self.results.figures} - {t.task for t in self.figures})
 
-def unfollowed(results: Results, standards: Standards) -> list[str]:
-    """Tasks that are left out because the old version could not do them."""
-    return sorted({t.task for t in results.figures} - {t.task for t in compared(results, standards)})
+    def _beside_baseline(self, figures: Sequence[TrialFigures]) -> list[TrialFigures]:
+        standards = self.standards
+        assert standards.baseline is not None
+        new = [trial for trial in figures if trial.side == "new" and trial.task not in self.not_in_baseline]
+        tasks = {trial.task for trial in new}
+        old = baseline_trials(standards.baseline, standards.prices, tasks=tasks, provider=standards.provider)
+        return self._followed(old + new)
 
-
-def _followed(results: Results, figures: list[TrialFigures]) -> list[TrialFigures]:
-    left_out = set() if results.log.plan.mode == "live" else beyond_the_old(figures)
-    return [trial for trial in figures if trial.task not in left_out]
+    def _followed(self, figures: Sequence[TrialFigures]) -> list[TrialFigures]:
+        left_out = set() if self.results.log.plan.mode == "live" else beyond_the_old(figures)
+        return [trial for trial in figures if trial.task not in left_out]

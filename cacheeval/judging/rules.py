@@ -21,14 +21,7 @@ from cacheeval.gate.cases import judge_cases
 from cacheeval.gate.ceilings import held_to_ceilings
 from cacheeval.gate.conclude import conclude
 from cacheeval.gate.settings import why_unsettled
-from cacheeval.judging.results import (
-    Results,
-    Standards,
-    beside_baseline,
-    compared,
-    not_in_baseline,
-    unfollowed,
-)
+from cacheeval.judging.results import Comparison, Results, Standards
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.store.runs import End, Plan
 
@@ -52,12 +45,13 @@ def judge(results: Results, standards: Standards, end: End | None) -> Judgement:
 
     # More pairs are free in `simulate`, so a run that was stopped there is not held to a lower bar.
     last = not stopped if plan.mode == "simulate" else end is None or end.last_look or bool(stopped)
-    judgement = so_far(results, standards, last=last)
+    comparison = Comparison(results, standards)
+    judgement = _so_far(comparison, last=last)
     if judgement.verdict == "invalid" and not judgement.checks:
         return judgement
     judgement = held_to_ceilings(
         judgement,
-        compared(results, standards),
+        comparison.figures,
         results.best_effort,
         standards.thresholds,
         standards.prices,
@@ -85,12 +79,17 @@ def judge(results: Results, standards: Standards, end: End | None) -> Judgement:
 
 def so_far(results: Results, standards: Standards, *, last: bool = False) -> Judgement:
     """What the pairs in hand say. `last` says that no more will follow."""
-    if reason := _untrustworthy(results, standards):
+    return _so_far(Comparison(results, standards), last=last)
+
+
+def _so_far(comparison: Comparison, *, last: bool) -> Judgement:
+    results, standards = comparison.results, comparison.standards
+    if reason := _untrustworthy(comparison):
         return Judgement("invalid", reason)
-    plan, figures = results.log.plan, compared(results, standards)
+    plan, figures = results.log.plan, comparison.figures
     thresholds, accepted, paired = standards.thresholds, standards.accepted, "old" in plan.versions
     if not paired:
-        whole = _against_baseline(results, standards, last=last)
+        whole = _against_baseline(comparison, last=last)
     elif plan.mode == "simulate":
         whole = judge_simulated(figures, thresholds, last=last, accepted=accepted)
     else:
@@ -98,21 +97,22 @@ def so_far(results: Results, standards: Standards, *, last: bool = False) -> Jud
         whole = judge_paired(figures, thresholds, this_round, seed=plan.seed, accepted=accepted)
     if whole.verdict == "invalid":
         return whole
-    judgement = combine(whole, _cases(results, standards, whole), _lost_scenarios(plan, standards))
+    judgement = combine(whole, _cases(comparison, whole), _lost_scenarios(plan, standards))
     # Small losses, each within its threshold, add up against the baseline.
     if paired and standards.baseline is not None and judgement.verdict != "regress":
-        judgement = combine(judgement, _against_baseline(results, standards, last=last))
+        judgement = combine(judgement, _against_baseline(comparison, last=last))
     if judgement.again:
         # Leaving out the old version's chance failures, and keeping the new one's, would tilt the bets.
         plays = Counter(pair[0].task for role in ("measured", "repeat") for pair in results.log.pairs(role))
-        unsure = [task for task in unfollowed(results, standards) if plays[task] < _PLAYS_TO_LEAVE_OUT]
+        unsure = [task for task in comparison.unfollowed if plays[task] < _PLAYS_TO_LEAVE_OUT]
         judgement = replace(judgement, again=(*(unsure if paired else ()), *judgement.again))
     return judgement
 
 
-def _cases(results: Results, standards: Standards, whole: Judgement) -> Judgement:
+def _cases(comparison: Comparison, whole: Judgement) -> Judgement:
     """Single tasks, but for those that `whole` has checks of, and with why each failed."""
-    log, figures = results.log, compared(results, standards)
+    results, standards = comparison.results, comparison.standards
+    log, figures = results.log, comparison.figures
     judgement = judge_cases(
         [*figures, *results.repeats],
         standards.thresholds,
@@ -161,7 +161,7 @@ def regressions(results: Results, standards: Standards, end: End | None) -> list
     """All that would block, the drift behind a regression against the old version included."""
     checks = judge(results, standards, end).checks
     if standards.baseline and "old" in results.log.plan.versions:
-        checks += _against_baseline(results, standards, last=True).checks
+        checks += _against_baseline(Comparison(results, standards), last=True).checks
     return [check for check in dict.fromkeys(checks) if check.outcome == "regress"]
 
 
@@ -170,11 +170,12 @@ def _round_reached(log: TrialLog, *, last: bool) -> Round:
     return Round.at(begun, log.plan.first_pairs, log.plan.max_pairs, last=last)
 
 
-def _against_baseline(results: Results, standards: Standards, *, last: bool) -> Judgement:
+def _against_baseline(comparison: Comparison, *, last: bool) -> Judgement:
+    results, standards = comparison.results, comparison.standards
     assert standards.baseline is not None
     return judge_against_baseline(
         standards.baseline,
-        beside_baseline(results, standards, compared(results, standards)),
+        comparison.with_baseline,
         standards.thresholds,
         standards.prices,
         provider=standards.provider,
@@ -186,8 +187,8 @@ def _against_baseline(results: Results, standards: Standards, *, last: bool) -> 
     )
 
 
-def _untrustworthy(results: Results, standards: Standards) -> str:
-    log = results.log
+def _untrustworthy(comparison: Comparison) -> str:
+    results, log = comparison.results, comparison.results.log
     by_task: defaultdict[str, list[Trial]] = defaultdict(list)
     for pair in log.pairs():
         by_task[pair[0].task] += pair
@@ -204,10 +205,10 @@ def _untrustworthy(results: Results, standards: Standards) -> str:
             return f"Neither version kept to the transcript of {task}: {own[-1].failure}."
     if results.misfit:
         return results.misfit
-    if not paired and (stale := not_in_baseline(results, standards)).keys() >= by_task.keys():
+    if not paired and (stale := comparison.not_in_baseline).keys() >= by_task.keys():
         return f"Nothing was compared: {next(iter(stale.values()))}. Make it again, or give --old."
-    if not compared(results, standards):
-        task = unfollowed(results, standards)[0]
+    if not comparison.figures:
+        task = comparison.unfollowed[0]
         failure = next((trial.failure for trial in by_task[task] if trial.side == "old"), "did not finish it")
         return (
             f"Nothing was compared: only the new version can follow the transcripts (in {task}, the old "

@@ -1,6 +1,5 @@
 """A stored run's trials, measured. Each is measured once, so a later round costs only its new pairs."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,30 +8,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from cacheeval import diagnose
-from cacheeval.cache.accuracy import reads_to_count_on
-from cacheeval.cache.names import plain_name
 from cacheeval.cache.rules import RuleBook
-from cacheeval.core.differences import Difference, Traits
+from cacheeval.core.differences import Traits
 from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Call
-from cacheeval.core.figures import SIDES, STATES, Side, State, Tally, TrialFigures
-from cacheeval.core.forecast import ANY_MODEL, Traffic
+from cacheeval.core.figures import SIDES, STATES, Side, State, TrialFigures
 from cacheeval.core.prompt import Prompt
-from cacheeval.core.transcript import SCENARIO
 from cacheeval.core.trial import Role, Trial
 from cacheeval.dialects import provider_of
-from cacheeval.differences import LIFETIME, at_lifetimes_of, compaction_lost, differences, merge_traits
+from cacheeval.differences import LIFETIME, at_lifetimes_of, differences, merge_traits
 from cacheeval.forecast.conversation import Conversation, in_billed_tokens
-from cacheeval.forecast.expected import SharedCache
-from cacheeval.forecast.pauses import Pauses
-from cacheeval.forecast.trace import Trace, trace
-from cacheeval.gate.accepted import accepted_path, excuse_setting, read_accepted, read_accepted_settings
+from cacheeval.gate.accepted import accepted_path, read_accepted, read_accepted_settings
 from cacheeval.gate.baseline import own_baseline_path, read_baseline
-from cacheeval.gate.ceilings import BestEffort, Counted
-from cacheeval.gate.groups import evenly_weighted
+from cacheeval.judging.forecaster import Forecaster
 from cacheeval.judging.priming import primers_of
 from cacheeval.judging.reading import CallsOnDisk
-from cacheeval.judging.results import Results, Standards
+from cacheeval.judging.results import Standards
 from cacheeval.judging.stored_base import StoredBase, read_base
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.measure.clock import BETWEEN_TRIALS_S, Clocks, first_to_resume, learn_clocks, on_virtual_clock
@@ -69,7 +60,14 @@ class MeasuredRun:
         self.provider = provider_of(suite.provider.upstream or "")
         self.tasks = {task.name: task for task in suite.tasks}
         self.traffic = suite.traffic and suite.traffic.in_effect(suite.tasks_per_month)
-        self._pauses = Pauses(self.traffic or Traffic())
+        self.forecaster = Forecaster(
+            self.traffic,
+            self.rules,
+            self.prices,
+            {name: task.weight for name, task in self.tasks.items()},
+            lambda trial: self.conversation(*self._first_state(trial)),
+            lambda trial: not self.measured(*self._first_state(trial)).without_rules,
+        )
         self.tools_called: set[str] = set()
         """By the new version, in the trials that have been read."""
 
@@ -78,14 +76,12 @@ class MeasuredRun:
             diagnose.note_markers(baseline.prefix, baseline.models, self.rules)
         self.trials: dict[str, Trial] = {trial.tag: trial for trial in stored.trials()}
         file = accepted_path(own_baseline_path(cwd, suite.name, self.plan.mode)) if cwd else None
-        accepted, self._settings = (read_accepted(file), read_accepted_settings(file)) if file else ((), ())
-        self.standards = Standards(suite.thresholds, self.prices, self.provider, baseline, accepted)
+        accepted, settings = (read_accepted(file), read_accepted_settings(file)) if file else ((), ())
+        self.standards = Standards(suite.thresholds, self.prices, self.provider, baseline, accepted, settings)
 
         self._log: TrialLog | None = None
         self._calls = CallsOnDisk(stored, suite.provider, self.rules)
         self._measured: dict[tuple[Trial, Primers], Measured] = {}
-        self._traces: dict[Trial, Trace] = {}
-        self._forecasts: dict[Trial, dict[str, Tally]] | None = None
         self._clocks: dict[Side, Clocks] = {}
         self._chains: dict[Side, dict[str, Primers]] = {}
         self._openings: dict[Trial, Prompt | None] = {}
@@ -104,7 +100,7 @@ class MeasuredRun:
         """With None, the old version's trials are still to be played."""
         for tag in self.base.trials if self.base else ():
             del self.trials[tag]
-        self.base, self._log, self._forecasts = base, None, None
+        self.base, self._log = base, None
         self._chains.clear()
         self.trials |= {tag: kept.trial for tag, kept in base.trials.items()} if base else {}
 
@@ -116,7 +112,6 @@ class MeasuredRun:
     def add(self, trial: Trial) -> None:
         self.trials[trial.tag], self._log = trial, None
         self._chains.clear()
-        self._forecasts = None
 
     @property
     def log(self) -> TrialLog:
@@ -126,28 +121,6 @@ class MeasuredRun:
             required = [task.name for task in stand_in.tasks if task.trials] if stand_in else []
             self._log = TrialLog(self.plan, self.trials.values(), required)
         return self._log
-
-    def results(self) -> Results:
-        """All that the verdict needs of this run, as a value."""
-        figures, repeats = ([each.figures for each in self.counted(role)] for role in ("measured", "repeat"))
-        if self.simulated:
-            figures, repeats = evenly_weighted(figures + repeats), []
-        opening = self.first_prompt("new") if figures else None
-        misfit = self.rules.misfit(opening) if opening else None
-        results = self.log, figures, repeats, self.stored.spent(), misfit or "", self.differences()
-        return Results(*results, best_effort=self._best_effort(figures) if self.simulated else {})
-
-    def _best_effort(self, figures: Sequence[TrialFigures]) -> Counted:
-        models = {model for trial in figures for model in trial.by_model}
-        models.update(self.standards.baseline.models if self.standards.baseline else ())
-        misses, found = self.traffic.misses if self.traffic else {}, {}
-        for model in models:
-            if (family := self.rules.find(model)) and family.best_effort:
-                own = misses.get(plain_name(model), misses.get(ANY_MODEL))
-                found[model] = BestEffort(
-                    reads_to_count_on(family) if own is None else 1 - own, own is not None
-                )
-        return found
 
     def traits(self, side: Side) -> Traits:
         """Of the trials that count, or of the baseline that stands in for them."""
@@ -160,21 +133,6 @@ class MeasuredRun:
         if self.base and trial.side == "old":
             return self.base.trials[trial.tag].traits
         return self._calls.traits(trial)
-
-    def differences(self) -> tuple[Difference, ...]:
-        found = differences(
-            self.traits("old"), self.traits("new"), self.plan.mode, self.prices, self.provider
-        )
-        if "old" in self.plan.versions and self.forecasts():
-            found = tuple(_priced(each) if each.settled_by == "traffic" else each for each in found)
-        found += compaction_lost(*map(self._compactions, SIDES))
-        return tuple(excuse_setting(each, self._settings) for each in found if each.kind != "harmless")
-
-    def _compactions(self, side: Side) -> list[bool]:
-        """For each trial that was told that its context was nearly full, whether it compacted."""
-        trials = (trial for pair in self.log.pairs() for trial in pair if trial.side == side)
-        filled = (t for t in trials if t.finished and "compaction" in self.tasks[t.task].scenarios)
-        return [] if self.plan.mode == "live" else [self.measured(trial).compacted for trial in filled]
 
     @cached_property
     def old_lifetimes(self) -> Traits | None:
@@ -196,13 +154,7 @@ class MeasuredRun:
             for state in _states(trial):
                 self.measured(trial, self._primers(trial, state))
         self._calls.forget()
-        counted = [each for pair in pairs for each in self.measured_pair(pair)]
-        if not (forecasts := self.forecasts()):
-            return counted
-        return [
-            each._replace(figures=replace(each.figures, forecast=forecasts.get(each.trial)))
-            for each in counted
-        ]
+        return [each for pair in pairs for each in self.measured_pair(pair)]
 
     def measured_pair(self, pair: Sequence[Trial]) -> Iterator[MeasuredTrial]:
         for state in _states(pair[0]):
@@ -254,40 +206,6 @@ class MeasuredRun:
             calls = list(in_billed_tokens(calls, self.rules))
         return Conversation(calls, measured.reuses, task.vars.get("customer"), has_turns=len(task.said) > 1)
 
-    def forecasts(self) -> dict[Trial, dict[str, Tally]]:
-        """Each trial's calls at the suite's traffic. Scenarios are no part of that, beside other tasks."""
-        if self._forecasts is None:
-            roles: tuple[Role, ...] = ("measured", "repeat") if self.simulated else ("measured",)
-            played = (
-                [t for role in roles for pair in self.log.pairs(role) for t in pair] if self.traffic else []
-            )
-            played = [trial for trial in played if self.tasks[trial.task].type != SCENARIO] or played
-            if any(self.measured(*self._first_state(trial)).without_rules for trial in played):
-                played = []
-            self._forecasts = {
-                trial: tallies
-                for side in SIDES
-                for trial, tallies in self._forecast([trial for trial in played if trial.side == side])
-            }
-        return self._forecasts
-
-    def _forecast(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, dict[str, Tally]]]:
-        if not (trials and self.traffic):
-            return
-        plays, probe = Counter(trial.task for trial in trials), self.log.probe(trials[0].side)
-        weights = {trial: self.tasks[trial.task].weight / plays[trial.task] for trial in trials}
-        # The probe is its task's second conversation, which shows what comes back for one customer.
-        weights |= {probe: 0.0} if probe else {}
-        traces = {trial: replace(self._trace(trial), weight=weight) for trial, weight in weights.items()}
-        cache = SharedCache(list(traces.values()), self.traffic, self.prices)
-        yield from ((trial, cache.tallies(traces[trial])) for trial in trials)
-
-    def _trace(self, trial: Trial) -> Trace:
-        if trial not in self._traces:
-            conversation = replace(self.conversation(*self._first_state(trial)), reuses=())
-            self._traces[trial] = trace(conversation, self.rules, self._pauses)
-        return self._traces[trial]
-
     def _first_state(self, trial: Trial) -> tuple[Trial, Primers]:
         return trial, () if trial.role == "probe" else self._primers(trial, _states(trial)[0])
 
@@ -319,7 +237,7 @@ class MeasuredRun:
             self._openings[trial] = opening if trial.role == "probe" else None
             if self.simulated and self.rules.note(prompt for _, prompt in prompts):
                 self._measured.clear()  # They were made under an assumed rule that these requests overturn.
-                self._traces.clear()
+                self.forecaster.forget()
         return calls
 
     def first_prompt(self, side: Side) -> Prompt | None:
@@ -354,12 +272,6 @@ class MeasuredRun:
         calls, waits = self.calls(trial), self._calls.of(trial).waits
         clocks, steps = self._clocks[trial.side], self.tasks[trial.task].steps
         return on_virtual_clock(calls, waits, clocks, began=trial.started, start=start, steps=steps)
-
-
-def _priced(difference: Difference) -> Difference:
-    return replace(
-        difference, kind="priced", settled_by="", detail="the forecast has each version at its own"
-    )
 
 
 def _terms(suite: Suite) -> object:

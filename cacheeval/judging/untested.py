@@ -7,18 +7,18 @@ from cacheeval.core.report import NotTested
 from cacheeval.core.verdict import Check
 from cacheeval.gate.repeats import PAIRS_FOR_RARE_FAULTS
 from cacheeval.gate.wording import unchecked_metrics
-from cacheeval.judging.results import Results, Standards, compared, not_in_baseline, unfollowed
+from cacheeval.judging.results import Comparison, Results
 
 _BY_EXIT = "so any answer counted as a success"
 
 
 def not_tested(
-    results: Results, standards: Standards, checks: Sequence[Check], skipped_scenarios: Mapping[str, str]
+    comparison: Comparison, checks: Sequence[Check], skipped_scenarios: Mapping[str, str]
 ) -> tuple[NotTested, ...]:
-    left_out = _tasks(results, standards)
+    results, left_out = comparison.results, _tasks(comparison)
     return (
         *_metrics(results, checks),
-        *_conditions(results, standards),
+        *_conditions(comparison),
         *(NotTested(name, why, "scenario") for name, why in skipped_scenarios.items()),
         *(NotTested(name, why, "task") for name, why in left_out.items()),
         *(each for each in _partly(results) if each.what not in left_out),
@@ -43,8 +43,8 @@ def _ungraded(results: Results) -> list[str]:
     return [task.name for task in tasks if not task.assertions and task.check is None]
 
 
-def _conditions(results: Results, standards: Standards) -> Iterator[NotTested]:
-    log, figures = results.log, compared(results, standards)
+def _conditions(comparison: Comparison) -> Iterator[NotTested]:
+    log, standards, figures = comparison.results.log, comparison.standards, comparison.figures
     if len({log.tasks[trial.task].vars.get("customer") for trial in figures}) < 2:
         why = "the tasks do not name two different customers under `vars`"
         yield NotTested("sharing between customers", why, "condition")
@@ -60,7 +60,7 @@ def _conditions(results: Results, standards: Standards) -> Iterator[NotTested]:
         yield NotTested("rare faults", why, "condition")
     if "old" not in log.plan.versions and standards.baseline and not standards.baseline.traits.trials:
         yield NotTested("changed settings", "the baseline does not have them; make it again", "condition")
-    if "old" in log.plan.versions and (unknown := not_in_baseline(results, standards)):
+    if "old" in log.plan.versions and (unknown := comparison.not_in_baseline):
         why = f"{next(iter(unknown.values()))} ({', '.join(list(unknown)[:5])}); make it again"
         yield NotTested("drift of some tasks", why, "condition")
 
@@ -74,14 +74,14 @@ def _partly(results: Results) -> Iterator[NotTested]:
     yield from (NotTested(name, why, "task's later calls") for name in unscripted)
 
 
-def _tasks(results: Results, standards: Standards) -> dict[str, str]:
-    log, plan = results.log, results.log.plan
+def _tasks(comparison: Comparison) -> dict[str, str]:
+    log, plan = comparison.results.log, comparison.results.log.plan
     played = {pair[0].task for pair in log.pairs()}
     return (
         dict.fromkeys((name for name in log.tasks if name not in played), "the run had no whole pair of it")
-        | dict.fromkeys(unfollowed(results, standards), "only the new version can follow its transcript")
+        | dict.fromkeys(comparison.unfollowed, "only the new version can follow its transcript")
         | {name: f"its transcript is stale: the agent {failure}" for name, failure in log.stale.items()}
         | {name: f"the agent {failure}" for name, failure in log.beyond_the_agent.items()}
-        | ({} if "old" in plan.versions else not_in_baseline(results, standards))
+        | ({} if "old" in plan.versions else comparison.not_in_baseline)
         | {name: why for name, why in plan.tasks_left_out.items() if name not in plan.checked_free}
     )

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from cacheeval.core.transcript import SCENARIO
 from cacheeval.gate.repeats import PAIRS_FOR_RARE_FAULTS
 from cacheeval.judging import caveats
+from cacheeval.judging.gathering import results_of
 from cacheeval.judging.rules import judge
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.options import Options
@@ -34,7 +35,7 @@ def as_free_check(plan: Plan, paid: Plan) -> Plan:
 
 def found_a_break(run: MeasuredRun) -> bool:
     """A rise in cost alone is left for the paid run to measure, and so is an ordinary task that fails."""
-    judgement = judge(run.results(), run.standards, run.stored.end)
+    judgement = judge(results_of(run), run.standards, run.stored.end)
     ordinary = [task for task in run.tasks.values() if task.type != SCENARIO]
     scenarios = {
         f"task {name}" for name in {*run.tasks, *run.plan.lost_scenarios} - {t.name for t in ordinary}

@@ -8,6 +8,7 @@ from cacheeval.core.errors import InvalidRunError
 from cacheeval.core.figures import Side
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.provider import HaltError, OutageError
+from cacheeval.judging.gathering import results_of
 from cacheeval.judging.steps import More, Probe, Repeat, Step, next_step
 from cacheeval.judging.stored_base import write_base
 from cacheeval.judging.trials import MeasuredRun
@@ -73,7 +74,7 @@ async def _take_steps(run: MeasuredRun, players: Players, progress: Progress) ->
     last: Step | None = None
     asked: set[tuple[Role, int, Side]] = set()
     while True:
-        step = next_step(run.results(), run.standards, last)
+        step = next_step(results_of(run), run.standards, last)
         if run.base and (why := why_play_old(run, step)):
             progress.say(f"{why}, so the old version is played afresh.")
             run.stand_on(None)

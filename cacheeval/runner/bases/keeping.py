@@ -13,7 +13,8 @@ from cacheeval.core.trial import Trial
 from cacheeval.diagnose.places import without_text
 from cacheeval.judging.findings import faults_of, latent_clocks
 from cacheeval.judging.forecasts import Dollars
-from cacheeval.judging.results import compared
+from cacheeval.judging.gathering import results_of
+from cacheeval.judging.results import Comparison
 from cacheeval.judging.rules import judge
 from cacheeval.judging.steps import Repeat, Step
 from cacheeval.judging.stored_base import KeptTrial, StoredBase
@@ -43,7 +44,7 @@ def base_of(run: MeasuredRun) -> StoredBase | None:
     if not _is_steady(run, [*first, *run.log.having("repeat", "old")]):
         return None
     kept = [_kept(run, trial) for trial in (probe, *first)]
-    dollars = Dollars(run, compared(run.results(), run.standards), run.counted())
+    dollars = Dollars(run, Comparison(results_of(run), run.standards).figures, run.counted())
     return StoredBase(
         made=run.plan.created,
         trials={each.trial.tag: each for each in kept},
@@ -65,7 +66,7 @@ def why_play_old(run: MeasuredRun, step: Step | End) -> str:
         if diagnose.diff_outline(run.base.outline, opening, run.rules, run.prices) is None:
             return "The model, a setting or a cache marker has changed"
     if isinstance(step, End):
-        if judge(run.results(), run.standards, step).verdict != "pass":
+        if judge(results_of(run), run.standards, step).verdict != "pass":
             return "That is no pass"
         if any(fault.finding.version != "both" for fault in faults_of(run, run.counted())):
             return "A break has come or gone"

@@ -1,0 +1,63 @@
+"""All that a verdict needs of a run, gathered into one value."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cacheeval.core.differences import Difference
+from cacheeval.core.figures import SIDES, Side, TrialFigures
+from cacheeval.core.trial import Role
+from cacheeval.differences import compaction_lost, differences
+from cacheeval.gate.accepted import excuse_setting
+from cacheeval.gate.ceilings import Counted
+from cacheeval.gate.groups import evenly_weighted
+from cacheeval.judging.results import Results
+from cacheeval.judging.trials import MeasuredRun
+
+
+def results_of(run: MeasuredRun) -> Results:
+    figures, repeats = _figures(run, "measured"), _figures(run, "repeat")
+    if run.simulated:
+        figures, repeats = evenly_weighted(figures + repeats), []
+    opening = run.first_prompt("new") if figures else None
+    return Results(
+        run.log,
+        figures,
+        repeats,
+        spent=run.stored.spent(),
+        misfit=(opening and run.rules.misfit(opening)) or "",
+        differences=differences_of(run),
+        best_effort=_best_effort(run, figures) if run.simulated else {},
+    )
+
+
+def differences_of(run: MeasuredRun) -> tuple[Difference, ...]:
+    found = differences(run.traits("old"), run.traits("new"), run.plan.mode, run.prices, run.provider)
+    if "old" in run.plan.versions and run.forecaster.of(run.log):
+        found = tuple(_priced(each) if each.settled_by == "traffic" else each for each in found)
+    found += compaction_lost(*(_compactions(run, side) for side in SIDES))
+    accepted = run.standards.accepted_settings
+    return tuple(excuse_setting(each, accepted) for each in found if each.kind != "harmless")
+
+
+def _figures(run: MeasuredRun, role: Role) -> list[TrialFigures]:
+    counted, forecasts = run.counted(role), run.forecaster.of(run.log)
+    return [replace(each.figures, forecast=forecasts.get(each.trial)) for each in counted]
+
+
+def _best_effort(run: MeasuredRun, figures: Sequence[TrialFigures]) -> Counted:
+    stored = run.standards.baseline.models if run.standards.baseline else ()
+    return run.forecaster.best_effort({model for trial in figures for model in trial.by_model}.union(stored))
+
+
+def _compactions(run: MeasuredRun, side: Side) -> list[bool]:
+    """For each trial that was told that its context was nearly full, whether it compacted."""
+    trials = (trial for pair in run.log.pairs() for trial in pair if trial.side == side)
+    filled = (t for t in trials if t.finished and "compaction" in run.tasks[t.task].scenarios)
+    return [] if run.plan.mode == "live" else [run.measured(trial).compacted for trial in filled]
+
+
+def _priced(difference: Difference) -> Difference:
+    return replace(
+        difference, kind="priced", settled_by="", detail="the forecast has each version at its own"
+    )
