@@ -116,10 +116,12 @@ def splits(count: int) -> None:
 
 def from_usage() -> None:
     for ttl, other in (LIFETIMES, LIFETIMES[::-1]):
-        lifetimes = OtherLifetimes(RULES, PRICES)
+        lifetimes = OtherLifetimes(RULES)
         for call in (call for name in SESSIONS for call in billed(name, ttl)):
             assert call.usage
-            lifetimes.observe(call, call.usage, call.conversation)
+            cost, rates = PRICES.bill(call.model, call.usage, call.provider, call.at)
+            assert cost and rates
+            lifetimes.observe(call, call.usage, cost, rates, call.conversation)
         shift = lifetimes.longer if other > ttl else lifetimes.shorter
         paid, true = (sum(usd(name, each) for name in SESSIONS) for each in (ttl, other))
         print(

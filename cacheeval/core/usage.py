@@ -45,9 +45,18 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     def written(self) -> int:
         return sum(self.writes.values())
 
+    def written_for(self) -> tuple[int, int]:
+        """The tokens written, and the shortest lifetime of any of them. Both are 0 where there are none."""
+        written = shortest = 0
+        for ttl, tokens in self.writes.items():
+            written += tokens
+            if tokens and not 0 < shortest < ttl:
+                shortest = ttl
+        return written, shortest
+
     @property
     def plain(self) -> int:
-        return self.total - (self.read or 0) - self.written
+        return self.total - (self.read or 0) - sum(self.writes.values())
 
     @property
     def consistent(self) -> bool:

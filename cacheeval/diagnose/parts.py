@@ -13,10 +13,10 @@ from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
 from cacheeval.core.findings import AssemblyDiff, Part, PartChange
 from cacheeval.core.prompt import Block, Prompt, make_block, with_text
+from cacheeval.core.public import PUBLIC_WORDS, shape, shown_value
 from cacheeval.core.usage import Usage
 from cacheeval.diagnose.align import rising
 from cacheeval.diagnose.loss import reread_saving
-from cacheeval.differences.settings import PUBLIC_WORDS, shape, shown_value
 from cacheeval.pricing import PriceBook
 
 _Exact = tuple[Part, str]

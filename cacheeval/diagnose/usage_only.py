@@ -39,8 +39,7 @@ class UsageWatcher:
         usage, name = call.usage, call.conversation
         if usage is None or (read := usage.read) is None or not name or usage.passes or call.status != 200:
             return None
-        writes, total = usage.writes, usage.total
-        written = sum(writes.values()) if writes else 0
+        total, (written, ttl) = usage.total, usage.written_for()
         if read + written > total:
             return None
         last = self._young.get(name) or self._recall(name, call)
@@ -51,7 +50,7 @@ class UsageWatcher:
             found = self._explain(call, usage, last)
         last.model, last.at, last.total = call.model, call.at, total
         if written:
-            last.cached, last.ttl = read + written, min(filter(writes.get, writes))
+            last.cached, last.ttl = read + written, ttl
         else:
             family = self._rules.find(call.model)
             if family:

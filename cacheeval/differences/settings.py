@@ -13,6 +13,7 @@ from cacheeval.cache.names import plain_name
 from cacheeval.core.differences import OTHER_HEADERS
 from cacheeval.core.exchange import Exchange
 from cacheeval.core.prompt import Prompt
+from cacheeval.core.public import shape, shown_value
 from cacheeval.dialects.routes import region_of
 from cacheeval.dialects.wire import compact, decode_shallow, listed
 from cacheeval.differences.lifetimes import lifetime_of
@@ -22,13 +23,6 @@ SET = "set"
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _NAME = re.compile(r"[\w.:-]{1,80}", re.ASCII)
 _PROVIDERS_WORDS = re.compile(r"[\w.:/@, -]{1,400}", re.ASCII)
-PUBLIC_WORDS = (
-    *("none", "auto", "any", "tool", "required", "minimal", "low", "medium", "high", "xhigh", "max"),
-    *("enabled", "disabled", "adaptive", "fast", "standard", "flex", "priority", "default", "us", "eu"),
-    *("text", "audio", "image", "json_object", "json_schema", "all_turns", "current_turn", "tokens"),
-    *("summarized", "omitted", "in_memory", "24h", "true", "false"),
-)
-_PUBLIC = re.compile("|".join((*PUBLIC_WORDS, r"-?\d{1,7}(\.\d{1,4})?")))
 _AGENTS_TOOLS = re.compile(
     r"function(_declarations)?|custom|namespace|(local_)?shell|apply_patch|computer\w*|bash|text_editor|memory"
     r"|tool_search\w*|tool_spec|cache_point"
@@ -55,25 +49,6 @@ def request_settings(exchange: Exchange, prompt: Prompt) -> dict[str, str]:
         if (row := row_of(dialect, name)).kind != "harmless" and (text := _as_text(value, row))
     }
     return settings | tools | dict(_wording(prompt))
-
-
-def shown_value(value: Any) -> str | None:
-    """A value of any setting as text, if it cannot be private. A schema or a stop text can."""
-    if isinstance(value, dict):
-        parts = [None if isinstance(item, dict) else shown_value(item) for item in value.values()]
-    elif isinstance(value, list):
-        parts = [shown_value(item) for item in value]
-    else:
-        whole = int(value) if isinstance(value, float) and value.is_integer() else value
-        text = whole.lower() if isinstance(whole, str) else compact(whole)
-        return text if _PUBLIC.fullmatch(text) else None
-    return ", ".join(filter(None, parts)) if 0 < len(parts) <= 4 and all(parts) else None
-
-
-@lru_cache(maxsize=512)
-def shape(text: str) -> str:
-    """A hash of the text would confirm a guess at a short secret in it. One of its word lengths cannot."""
-    return hashlib.sha256(re.sub(r"\S", "x", text).encode(errors="replace")).hexdigest()[:8]
 
 
 def _headers(headers: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -267,7 +267,7 @@ def _plain_usage(message: _Message, usage: _Usage) -> Usage | None:
     )
     if short is None or long is None or short + long != written:
         return None
-    if min(plain, read, short, long, usage.output_tokens or 0) < 0:
+    if plain < 0 or read < 0 or short < 0 or long < 0 or (usage.output_tokens or 0) < 0:
         return None
     writes = {_SHORT: short} if short else {}
     if long:

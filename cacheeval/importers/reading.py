@@ -4,21 +4,39 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec import Struct
+
 from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Call, Exchange
 from cacheeval.importers.formats import Kin, Reader, reader_of, recognise
 from cacheeval.importers.source import Problem, Source
 
 
+class Log(Struct, frozen=True):
+    """A file, with what a first look at it has shown."""
+
+    path: Path
+    format: str = ""
+    """Empty where it is none that can be read, which `problems` then says."""
+    by_line: bool = True
+    kin: Kin = Kin()
+    problems: tuple[Problem, ...] = ()
+
+    def parts(self, problems: list[Problem]) -> Iterator[Source]:
+        source = Source(self.path, problems)
+        source.format, source.by_line = self.format, self.by_line
+        return source.parts() if self.format else iter(())
+
+
 def read_file(path: Path, problems: list[Problem]) -> Iterator[Call]:
     """A file's calls, in order. Whatever is wrong goes into `problems`, and the rest is still read."""
-    return read_group([path], problems)
+    yield from read_group([_identify(path)], problems)
 
 
-def groups(files: Iterable[Path]) -> list[list[Path]]:
+def groups(files: Iterable[Path]) -> list[list[Log]]:
     """Splits files so that no call is in two groups. Each can go to `read_group` in a process of its own."""
-    files = list(files)
-    leaders = list(range(len(files)))
+    logs = list(map(_identify, files))
+    leaders = list(range(len(logs)))
 
     def leader(index: int) -> int:
         while leaders[index] != index:
@@ -26,24 +44,22 @@ def groups(files: Iterable[Path]) -> list[list[Path]]:
             index = leaders[index]
         return index
 
-    owners: dict[tuple[type[Reader], str], int] = {}
-    for index, path in enumerate(files):
-        if found := _identify(Source(path, [])):
-            for key in found[1].keys:
-                leaders[leader(index)] = leader(owners.setdefault((found[0], key), index))
-    grouped: dict[int, list[Path]] = {}
-    for index, path in enumerate(files):
-        grouped.setdefault(leader(index), []).append(path)
+    owners: dict[tuple[str, str], int] = {}
+    for index, log in enumerate(logs):
+        for key in log.kin.keys:
+            leaders[leader(index)] = leader(owners.setdefault((log.format, key), index))
+    grouped: dict[int, list[Log]] = {}
+    for index, log in enumerate(logs):
+        grouped.setdefault(leader(index), []).append(log)
     return list(grouped.values())
 
 
-def read_group(files: Sequence[Path], problems: list[Problem]) -> Iterator[Call]:
+def read_group(logs: Sequence[Log], problems: list[Problem]) -> Iterator[Call]:
     """The calls of files that may repeat each other, file by file and originals first."""
-    sources = [Source(path, problems) for path in files]
-    known = [(source, *found) for source in sources if (found := _identify(source))]
+    problems += (problem for log in logs for problem in log.problems)
     readers: dict[type[Reader], Reader] = {}
-    for source, *_ in sorted(known, key=lambda entry: entry[2].order):
-        for part in source.parts():
+    for log in sorted(logs, key=lambda log: log.kin.order):
+        for part in log.parts(problems):
             if (kind := reader_of(part)) not in readers:
                 readers[kind] = kind()
             with part.reading():
@@ -54,8 +70,9 @@ def read_exchanges(path: Path, problems: list[Problem]) -> Iterator[Exchange]:
     """The exchanges of a format that holds requests, without their credentials."""
     from cacheeval.importers.exchanges import ExchangeReader, without_credentials
 
-    source = Source(path, problems)
-    for part in source.parts() if _identify(source) else ():
+    log = _identify(path)
+    problems += log.problems
+    for part in log.parts(problems):
         with part.reading():
             if isinstance(reader := reader_of(part)(), ExchangeReader):
                 yield from (without_credentials(exchange) for _, exchange in reader.exchanges(part))
@@ -64,8 +81,10 @@ def read_exchanges(path: Path, problems: list[Problem]) -> Iterator[Exchange]:
                 raise InputError("this log holds usage, but not the requests that were sent")
 
 
-def _identify(source: Source) -> tuple[type[Reader], Kin] | None:
+def _identify(path: Path) -> Log:
+    problems: list[Problem] = []
+    source = Source(path, problems)
     with source.reading():
-        kind = recognise(source)
-        return kind, kind().kin(source.quietly())
-    return None
+        kin = recognise(source)().kin(source.quietly())
+        return Log(path, source.format, source.by_line, kin)
+    return Log(path, problems=tuple(problems))

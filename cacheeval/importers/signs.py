@@ -26,15 +26,16 @@ _SIGNS: dict[str, tuple[str, ...]] = {
     ),
     "litellm.LiteLlm": ("call_type", "prompt_tokens startTime", "standard_logging_object"),
 }
+_KEYS = {name: [(sign, frozenset(sign.split())) for sign in signs] for name, signs in _SIGNS.items()}
 _WEAK_SIGNS = {"log": b'"entries"', "data": b'"spans"', "runs": b'"run_type"'}
 """Keys so common that they count only when they hold this."""
 
 
 def signed(record: dict[str, Raw], expected: str = "") -> str | None:
     """A record that fits several formats is in the `expected` one."""
+    present = set(record)
     for name in (expected, *_SIGNS):
-        for sign in _SIGNS.get(name, ()):
-            present = all(key in record for key in sign.split())
-            if present and (sign not in _WEAK_SIGNS or _WEAK_SIGNS[sign] in bytes(record[sign])):
+        for sign, keys in _KEYS.get(name, ()):
+            if present >= keys and (sign not in _WEAK_SIGNS or _WEAK_SIGNS[sign] in bytes(record[sign])):
                 return name
     return None

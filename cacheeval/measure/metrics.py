@@ -19,7 +19,8 @@ _COUNTS = tuple(name for name in Tally.__struct_fields__ if name not in _NOT_COU
 def count_call(tally: Tally, call: Call, reuse: Reuse | None = None) -> None:
     """Add one priced call to `tally`."""
     tally.calls += 1
-    tally.cacheless_calls += bool(call.purpose)
+    if call.purpose:
+        tally.cacheless_calls += 1
     if call.ttft_s is not None:
         tally.ttft_ms.append(call.ttft_s * 1000)
     if reuse is not None and reuse.predicted is not None and reuse.lost_tokens is not None:

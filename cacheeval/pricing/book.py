@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MILLION, _THOUSAND = 1_000_000, 1000
 _REMEMBERED = 50_000
+_FREE = Rates(0, 0, 0)
 _LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -28,27 +29,34 @@ class PriceBook:
         self._one_date = on is not None
         self._noon = datetime.combine(on or datetime.now(UTC).date(), time(12), UTC).timestamp()
         self._sources: dict[tuple[str, str], Rates | Listing | None] = {}
-        self._cards: dict[tuple[str, str, str, str, float], Card] = {}
+        self._cards: dict[tuple[Listing, str, str, float], Card] = {}
         self._fees: dict[tuple[str, str, date], dict[str, float]] = {}
 
     def cost(self, model: str, usage: Usage, *, provider: str = "", at: float | None = None) -> Cost | None:
         """None when a rate that the usage needs is unknown, or when its counts are impossible."""
-        cost = self.token_cost(model, usage, provider=provider, at=at)
-        if cost is None or not usage.has_fees:
-            return cost
-        usd, unknown = self.fees(model, usage, provider=provider, at=at)
-        return None if unknown else replace(cost, fees=usd)
+        return self.bill(model, usage, provider, at)[0]
+
+    def bill(
+        self, model: str, usage: Usage, provider: str, at: float | None
+    ) -> tuple[Cost | None, Rates | None]:
+        """The cost, and the rates of its tokens unless those are in several passes."""
+        if usage.passes:
+            cost, rates = self._cost_of_passes(usage.model or model, usage, provider, at), None
+        elif usage.billed:
+            rates = self._rates(model, usage, provider, at)
+            cost = None if rates is None else price(usage, rates)
+        else:
+            cost, rates = Cost(), _FREE
+        if cost is not None and usage.has_fees:
+            usd, unknown = self.fees(model, usage, provider=provider, at=at)
+            cost = None if unknown else replace(cost, fees=usd)
+        return cost, rates
 
     def token_cost(
         self, model: str, usage: Usage, *, provider: str = "", at: float | None = None
     ) -> Cost | None:
         """The cost without its fees."""
-        if usage.passes:
-            return self._cost_of_passes(usage.model or model, usage, provider, at)
-        if not usage.billed:
-            return Cost()
-        rates = self._rates(usage.model or model, provider, usage.total, usage.tier, usage.region, at)
-        return None if rates is None else price(usage, rates)
+        return self.bill(model, replace(usage, uses={}, fees_usd=0.0, tool_passes=()), provider, at)[0]
 
     def fees(
         self, model: str, usage: Usage, *, provider: str = "", at: float | None = None
@@ -71,8 +79,8 @@ class PriceBook:
         """What a usage needs under `prices`: keys of the model's own, and the names of other models."""
         lacking = set(self.fees(model, usage, provider=provider, at=at)[1])
         for one in usage.passes or (usage,):
-            name, tier = one.model or usage.model or model, one.tier or usage.tier
-            rates = self._rates(name, provider, one.total, tier, one.region or usage.region, at)
+            name = one.model or usage.model or model
+            rates = self._rates(name, _within(usage, one), provider, at)
             keys = {"input", "output"} if rates is None else missing_rates(one, rates)
             if keys and one.billed:
                 lacking |= keys if plain_name(name) == plain_name(model) else {name}
@@ -88,7 +96,7 @@ class PriceBook:
         fees: Iterable[str] = (),
     ) -> Rates | None:
         """The standard rates for a prompt of `total` tokens, with those of the `fees` that are asked for."""
-        rates = self._rates(model, provider, total, "", "", at)
+        rates = self._rates(model, Usage(total), provider, at)
         if rates is None or not fees:
             return rates
         return replace(rates, **{fee: self._fee(fee, model, provider, at) for fee in fees})
@@ -111,15 +119,14 @@ class PriceBook:
     def _cost_of_passes(self, model: str, usage: Usage, provider: str, at: float | None) -> Cost | None:
         total = Cost(incomplete=usage.output is None)
         for inner in usage.passes:
-            inner = replace(inner, tier=inner.tier or usage.tier, region=inner.region or usage.region)
-            if (cost := self.token_cost(model, inner, provider=provider, at=at)) is None:
+            if (cost := self.token_cost(model, _within(usage, inner), provider=provider, at=at)) is None:
                 return None
             total += cost
         return total
 
-    def _rates(
-        self, model: str, provider: str, total: int, tier: str, region: str, at: float | None
-    ) -> Rates | None:
+    def _rates(self, model: str, usage: Usage, provider: str, at: float | None) -> Rates | None:
+        """Those at which one pass's tokens are billed, by its length, tier and region."""
+        model = usage.model or model
         try:
             source = self._sources[model, provider]
         except KeyError:
@@ -127,14 +134,15 @@ class PriceBook:
         if source is None or isinstance(source, Rates):
             return source
         at = self._moment(at)
-        key = model, provider, tier, region, at // source.steady_s
+        key = source, usage.tier, usage.region, at // source.steady_s
         card = self._cards.get(key)
         if card is None:
             if len(self._cards) >= _REMEMBERED:
                 self._cards.clear()
-            card = self._cards[key] = source.card(datetime.fromtimestamp(at, UTC), tier, bool(region))
+            when = datetime.fromtimestamp(at, UTC)
+            card = self._cards[key] = source.card(when, usage.tier, bool(usage.region))
         for start, rates in card:
-            if total > start:
+            if usage.total > start:
                 return rates
         return None
 
@@ -175,6 +183,10 @@ def _listing(model: str, provider: str) -> "Listing | None":
     return catalogue.find(model, provider)
 
 
+def _within(usage: Usage, inner: Usage) -> Usage:
+    return replace(inner, tier=inner.tier or usage.tier, region=inner.region or usage.region)
+
+
 def missing_rates(usage: Usage, rates: Rates) -> set[str]:
     """The rates for want of which `price` has no answer."""
     long = rates.write is not None and any(tokens for ttl, tokens in usage.writes.items() if ttl >= HOUR)
@@ -182,14 +194,26 @@ def missing_rates(usage: Usage, rates: Rates) -> set[str]:
     return {name for name, used in needed.items() if used and getattr(rates, name) is None}
 
 
+def write_rate(rates: Rates, ttl: int) -> float | None:
+    """Where a model has no rate for any write, writes bill as input."""
+    rate = rates.write_long if ttl >= HOUR else rates.write
+    return rates.input if rate is None and rates.write is None else rate
+
+
+def cache_usd(rates: Rates, read: int, written: int, ttl: int) -> float | None:
+    """What so many reads and writes cost. None when a rate that they need is unknown."""
+    read_rate, rate = rates.read if read else 0.0, write_rate(rates, ttl) if written else 0.0
+    return (
+        None if read_rate is None or rate is None else read * read_rate / _MILLION + written * rate / _MILLION
+    )
+
+
 def price(usage: Usage, rates: Rates) -> Cost | None:
     """Each kind of token at its own rate. A missing rate is never taken for free, or for another one."""
     read, output = usage.read or 0, usage.output or 0
     plain, written = usage.total - read, 0.0
     for ttl, tokens in usage.writes.items():
-        rate = rates.write_long if ttl >= HOUR else rates.write
-        if rate is None and (rates.write is None or not tokens):
-            rate = rates.input
+        rate = write_rate(rates, ttl) if tokens else 0.0
         if rate is None or tokens < 0:
             return None
         plain -= tokens

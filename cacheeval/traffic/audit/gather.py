@@ -71,7 +71,7 @@ def _batches(streams: Sequence[Stream]) -> tuple[list[list[Stream]], int]:
         if room <= 0:
             batches.append([])
             room = BATCH
-        work = sum(map(_work, stream.files))
+        work = sum(_work(log.path) for log in stream.logs)
         batches[-1].append(stream)
         total, room = total + work, room - work
     return batches, total
@@ -118,7 +118,7 @@ def _scan_apart(
 ) -> tuple[Scan, bytes]:
     """The calls' lines travel compressed, since a worker may share no writable disk with its caller."""
     if elsewhere:  # A problem among others would let a part of the traffic pass for the whole.
-        for file in (file for stream in batch for file in stream.files if not file.exists()):
+        for file in (log.path for stream in batch for log in stream.logs if not log.path.exists()):
             raise InputError("a worker cannot see this file; each needs the logs at the same path", file)
     if not with_calls:
         return scan(batch, settings), b""

@@ -1,12 +1,13 @@
 """What logged calls would have cost at another cache lifetime. Usage and times are enough to tell."""
 
+import math
+
 from msgspec import Struct
-from msgspec.structs import replace
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
-from cacheeval.core.usage import Usage
-from cacheeval.pricing import PriceBook
+from cacheeval.core.usage import Cost, Rates, Usage
+from cacheeval.pricing.book import cache_usd
 
 _CONVERSATIONS = 50_000
 
@@ -20,6 +21,12 @@ class Shift(Struct):
     def add(self, other: "Shift") -> None:
         self.usd, self.read = self.usd + other.usd, self.read + other.read
 
+    def move(self, billed: Cost, rates: Rates, read: int, written: int, more: int, ttl: int) -> None:
+        """Adds a call that reads `more` of its cached tokens, and writes the rest at this lifetime."""
+        if (usd := cache_usd(rates, read + more, written - more, ttl)) is not None:
+            self.usd += usd - (billed.read + billed.write)
+            self.read += more
+
 
 class _Last(Struct, gc=False):
     at: float
@@ -32,8 +39,8 @@ class _Last(Struct, gc=False):
 class OtherLifetimes:
     """Takes one stream's priced calls, in order. Sharing that the logs do not show is never counted on."""
 
-    def __init__(self, rules: RuleBook, prices: PriceBook) -> None:
-        self._rules, self._prices = rules, prices
+    def __init__(self, rules: RuleBook) -> None:
+        self._rules = rules
         self._young: dict[tuple[str, str], _Last] = {}
         self._old: dict[tuple[str, str], _Last] = {}
         self._offers: dict[str, tuple[int, int] | None] = {}
@@ -41,35 +48,32 @@ class OtherLifetimes:
         self.untimed = False
         """Some call that could have had another lifetime has no time, so nothing can be told."""
 
-    def observe(self, call: Call, usage: Usage, conversation: str) -> None:
-        if call.model not in self._offers:
-            family = self._rules.find(call.model)
+    def observe(self, call: Call, usage: Usage, billed: Cost, rates: Rates, conversation: str) -> None:
+        model, at, read = call.model, call.at, usage.read
+        if model not in self._offers:
+            family = self._rules.find(model)
             choice = family and family.uses_markers and len(family.ttls) > 1
-            self._offers[call.model] = (min(family.ttls), max(family.ttls)) if family and choice else None
-        if not (offer := self._offers[call.model]) or usage.read is None or usage.passes:
+            self._offers[model] = (min(family.ttls), max(family.ttls)) if family and choice else None
+        if not (offer := self._offers[model]) or read is None:
             return
-        if (at := call.at) is None:
+        if at is None:
             self.untimed = True
             return
-        (short, long), key = offer, (conversation, call.model)
-        last = self._young.get(key) or self._old.get(key)
-        read, cached = usage.read, usage.read + usage.written
-        ttl = min((ttl for ttl, size in usage.writes.items() if size), default=last.ttl if last else short)
-        paused = last is not None and short <= at - last.at < long
-        if (last and paused and last.ttl < long) or ttl < long:
+        (short, long), key = offer, (conversation, model)
+        last = self._young.get(key) or self._recall(key, short)
+        (written, ttl), pause = usage.written_for(), at - last.at
+        cached, ttl, paused = read + written, ttl or last.ttl, short <= pause < long
+        if ttl < long or (paused and last.ttl < long):
             # A prompt that has shrunk no longer begins with the one before it.
-            carried = last.cached if last and paused and usage.total >= last.total else 0
-            self._shift(self.longer, call, usage, max(read, min(carried, cached)), long)
-        if long in usage.writes or ttl == long:
-            self._shift(self.shorter, call, usage, read if last and at - last.at < short else 0, short)
+            carried = min(last.cached, cached) if paused and usage.total >= last.total else 0
+            self.longer.move(billed, rates, read, written, carried - read if carried > read else 0, long)
+        if ttl == long or long in usage.writes:
+            self.shorter.move(billed, rates, read, written, 0 if pause < short else -read, short)
+        last.at, last.total, last.cached, last.ttl = at, usage.total, cached, ttl
+
+    def _recall(self, key: tuple[str, str], ttl: int) -> _Last:
+        last = self._old.pop(key, None) or _Last(-math.inf, 0, 0, ttl)
         if len(self._young) >= _CONVERSATIONS:
             self._old, self._young = self._young, {}
-        self._young[key] = _Last(at, usage.total, cached, ttl)
-
-    def _shift(self, shift: Shift, call: Call, usage: Usage, read: int, ttl: int) -> None:
-        more = read - (usage.read or 0)
-        other = replace(usage, read=read, writes={ttl: usage.written - more})
-        cost = self._prices.cost(call.model, other, provider=call.provider, at=call.at)
-        if cost and call.cost:
-            shift.usd += cost.usd - call.cost.usd
-            shift.read += more
+        self._young[key] = last
+        return last

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -13,10 +12,10 @@ from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
 from cacheeval.core.figures import Side, Tally
 from cacheeval.core.findings import Break, Reuse
-from cacheeval.core.usage import Usage
+from cacheeval.core.usage import Cost, Rates, Usage
 from cacheeval.diagnose.diagnoser import Diagnoser
 from cacheeval.diagnose.grouping import Sighting
-from cacheeval.importers import Problem, read_group
+from cacheeval.importers import Log, Problem, read_group
 from cacheeval.measure.metrics import count_call, note_missing_rates
 from cacheeval.pricing import PriceBook
 from cacheeval.traffic.audit.lifetimes import OtherLifetimes
@@ -36,7 +35,7 @@ _encode = msgspec.json.Encoder().encode
 class Stream(Struct, frozen=True):
     """Files whose calls share one cache, or repeat each other."""
 
-    files: Sequence[Path]
+    logs: Sequence[Log]
     side: Side | None = None
 
 
@@ -77,20 +76,21 @@ class _Scanner:
         self._settings, self._write = settings, write
         self._rules, self._prices = RuleBook(settings.rules, host=settings.host), PriceBook(settings.prices)
         self._scan = Scan()
-        self._buckets: dict[tuple[Side | None, str, float | None, str, str], Sums] = {}
-        """By side, model, period, agent version and conversation, so that a call is added to one sum only."""
+        self._buckets: dict[tuple[Side | None, str, str, str], dict[int | None, Sums]] = {}
+        """By side, model, agent version and conversation, then by period: a call is added to one sum only."""
+        self._open = 0
         self._predictor: Predictor | None = None
 
     def read(self, stream: Stream) -> None:
-        scan, settings, buckets = self._scan, self._settings, self._buckets
-        diagnoser, price = Diagnoser(self._rules, self._prices), self._prices.cost
+        scan, settings = self._scan, self._settings
+        diagnoser, bill = Diagnoser(self._rules, self._prices), self._prices.bill
         problems: list[Problem] = []
-        lifetimes = OtherLifetimes(self._rules, self._prices)
+        lifetimes = OtherLifetimes(self._rules)
         selects = settings.needs_times or bool(settings.versions)
         side: Side | Literal["neither"] | None = stream.side
         key, sums, self._predictor = None, None, None
         first, last, origin, newest = math.inf, -math.inf, "", 0
-        for call in read_group(stream.files, problems):
+        for call in read_group(stream.logs, problems):
             usage, at, counted = call.usage, call.at, call
             if selects and (chosen := settings.side_of(call, stream.side)) != side:
                 self._count_hindsight(diagnoser.finish(), side, sums)
@@ -105,43 +105,39 @@ class _Scanner:
                 self._count_unselected(call)
                 continue
             conversation = call.conversation or _conversation(call, reuse, origin := origin or call.file)
-            bucket = (
-                side,
-                call.model,
-                None if at is None else at // SHORTEST_S,
-                call.agent_version,
-                conversation,
-            )
+            bucket = side, call.model, call.agent_version, conversation, at and at // SHORTEST_S
             if sums is None or bucket != key:
-                if len(buckets) >= _OPEN_BUCKETS:
-                    self._flush()
-                key, sums = (
-                    bucket,
-                    buckets.get(bucket) or buckets.setdefault(bucket, Sums(call.file, Tally())),
-                )
+                key, sums = bucket, self._bucket(side, call, conversation)
             if usage is None:
                 sums.silent += 1
             else:
-                sums.uncounted += usage.read is None
-                cost = call.cost = price(call.model, usage, provider=call.provider, at=at)
+                if usage.read is None:
+                    sums.uncounted += 1
+                cost, rates = bill(call.model, usage, call.provider, at)
+                call.cost = cost
                 # Pricing has checked the usual call already.
                 if (cost is None or usage.passes or not usage.billed) and not _is_possible(usage):
                     sums.impossible, call.cost = sums.impossible + 1, None
                     counted = replace(call, usage=_without_cache_counts(usage))
                 elif cost is not None:
-                    sums.uncached_usd += self._uncached(call, usage)
-                    lifetimes.observe(call, usage, conversation)
+                    sums.uncached_usd += self._uncached(call, usage, cost, rates)
+                    if rates is not None:
+                        lifetimes.observe(call, usage, cost, rates, conversation)
                     if call.prompt:
                         scan.tools.add(call.prompt, usage, cost)
                         scan.tools.called.update(
                             made.name for made in (call.reply.calls if call.reply else ())
                         )
                 if reuse.predicted is None and not call.purpose:
-                    self._count_unmodelled(call)
+                    if call.prompt is None and call.reuse is None:
+                        scan.coverage.usage_only += 1
+                    else:
+                        self._count_unmodelled(call)
                 if predicted is not None and usage.read is not None and call.creates_object is None:
                     scan.accuracy.add(predicted, usage)
             count_call(sums.tally, counted, reuse)
-            note_missing_rates(sums.tally, call, self._prices, at)
+            if call.cost is None:
+                note_missing_rates(sums.tally, call, self._prices, at)
             for found in reuse.breaks:
                 sums.count_break(found)
                 scan.findings.add(Sighting(side, conversation, found))
@@ -153,12 +149,21 @@ class _Scanner:
         if first <= last:
             scan.note_span(first, last)
         scan.note_lifetimes(lifetimes)
-        scan.files += len(stream.files)
+        scan.files += len(stream.logs)
         scan.note_problems(problems, sum(problem.count for problem in problems))
 
     def finish(self) -> Scan:
         self._flush()
         return self._scan
+
+    def _bucket(self, side: Side | None, call: Call, conversation: str) -> Sums:
+        if self._open >= _OPEN_BUCKETS:
+            self._flush()
+        periods = self._buckets.setdefault((side, call.model, call.agent_version, conversation), {})
+        start = None if call.at is None else int(call.at // SHORTEST_S) * SHORTEST_S
+        if start not in periods:
+            periods[start], self._open = Sums(call.file, Tally()), self._open + 1
+        return periods[start]
 
     def _predict(self, call: Call) -> Usage | None:
         if self._predictor is None:
@@ -167,22 +172,18 @@ class _Scanner:
             self._predictor = Predictor(self._rules)
         return self._predictor.observe(call)
 
-    def _uncached(self, call: Call, usage: Usage) -> float:
+    def _uncached(self, call: Call, usage: Usage, cost: Cost, rates: Rates | None) -> float:
         """What a priced call would have cost with no cache."""
-        cost = call.cost
-        assert cost is not None
         if call.creates_object is not None:
             return 0.0
-        if cost.plain and not usage.passes:  # The plain rate is at hand.
-            unchanged = cost.usd - cost.plain - cost.read - cost.write - cost.storage
-            return cost.plain / usage.plain * usage.total + unchanged
+        if rates is not None:
+            return usage.total * rates.input / 1e6 + cost.output + cost.fees
         plain = self._prices.cost(call.model, _all_plain(usage), provider=call.provider, at=call.at)
         return (plain or cost).usd
 
     def _count_unmodelled(self, call: Call) -> None:
         coverage = self._scan.coverage
-        had_request = call.prompt is not None or call.reuse is not None
-        if not had_request or (self._rules.of(call.prompt) if call.prompt else self._rules.find(call.model)):
+        if self._rules.of(call.prompt) if call.prompt else self._rules.find(call.model):
             coverage.usage_only += 1
         elif call.model in coverage.without_rules or len(coverage.without_rules) < MAX_NAMES:
             coverage.without_rules[call.model] = coverage.without_rules.get(call.model, 0) + 1
@@ -205,10 +206,10 @@ class _Scanner:
                 self._scan.findings.add(Sighting(side, latest.file, found))
 
     def _flush(self) -> None:
-        for (side, model, period, version, conversation), sums in self._buckets.items():
-            at = None if period is None else int(period) * SHORTEST_S
-            self._scan.ledger(side).add(model, at, version, conversation, sums)
+        for (side, model, version, conversation), periods in self._buckets.items():
+            self._scan.ledger(side).add(model, version, conversation, periods)
         self._buckets.clear()
+        self._open = 0
 
 
 def _conversation(call: Call, reuse: Reuse, first_file: str) -> str:

@@ -1,6 +1,7 @@
 """Traffic added up, in bounded memory. Sums made in different processes merge."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from zlib import crc32
@@ -9,6 +10,7 @@ from msgspec import Struct
 
 from cacheeval.core.figures import Side, Tally
 from cacheeval.core.findings import Break
+from cacheeval.core.usage import HOUR
 from cacheeval.diagnose.grouping import FindingTally
 from cacheeval.importers import Problem
 from cacheeval.measure.accuracy import AccuracyTally
@@ -23,6 +25,7 @@ MAX_NAMES = 5000
 MAX_PROBLEMS = 1000
 OTHERS = "(others)"
 _POOLS = 1000
+_DAY_S = 24 * HOUR
 
 
 class Sums(Struct):
@@ -66,8 +69,12 @@ ByModel = dict[str, Sums]
 
 
 def add_up(by_model: ByModel) -> Sums:
-    total = Sums(next((sums.file for sums in by_model.values()), ""), Tally())
-    for sums in by_model.values():
+    return _sum(by_model.values())
+
+
+def _sum(parts: Collection[Sums]) -> Sums:
+    total = Sums(next((sums.file for sums in parts), ""), Tally())
+    for sums in parts:
         total.merge(sums)
     return total
 
@@ -135,14 +142,23 @@ class Ledger:
     versions: Table = field(default_factory=Table)
     conversations: Table = field(default_factory=Table)
 
-    def add(self, model: str, at: int | None, version: str, conversation: str, sums: Sums) -> None:
-        _merge(self.models, {model: sums})
-        self.conversations.add(conversation, model, sums)
-        sums.tally.ttft_ms = []  # Only the totals and the gate need these.
-        self.days.add("" if at is None else datetime.fromtimestamp(at, UTC).date().isoformat(), "", sums)
-        if at is not None:
-            self.periods.add(at, sums.tally)
-        self.versions.add(version, "", sums)
+    def add(self, model: str, version: str, conversation: str, periods: dict[int | None, Sums]) -> None:
+        """`periods` has a conversation's calls to one model, by when their period starts."""
+        days: defaultdict[int | None, list[Sums]] = defaultdict(list)
+        for at, sums in periods.items():
+            days[at and at - at % _DAY_S].append(sums)
+        by_day = {at: _sum(parts) for at, parts in days.items()}
+        whole = _sum(by_day.values())
+        _merge(self.models, {model: whole})
+        self.conversations.add(conversation, model, whole)
+        for sums in (whole, *by_day.values(), *periods.values()):
+            sums.tally.ttft_ms = []  # Only the totals and the gate need these.
+        self.versions.add(version, "", whole)
+        for at, sums in by_day.items():
+            self.days.add("" if at is None else datetime.fromtimestamp(at, UTC).date().isoformat(), "", sums)
+        for at, sums in periods.items():
+            if at is not None:
+                self.periods.add(at, sums.tally)
 
     def merge(self, other: "Ledger") -> None:
         _merge(self.models, other.models)
