@@ -1,4 +1,4 @@
-"""Compares each preset with itself, and prints the table of docs/agents.md.
+"""Compares each preset with itself, and prints their table for docs/measurements.md.
 
     python benchmarks/agents.py FOLDER [AGENT...]
 

@@ -1,4 +1,4 @@
-"""Every job beside its peers, as the Markdown table of docs/speed.md.
+"""Every job beside its peers, as the Markdown table of docs/measurements.md.
 
 It first installs the peers that are missing, with pip and npm. One that cannot be installed is left out:
 promptfoo needs Node 22.22 on the PATH, and mitmproxy needs python3.13.
@@ -151,7 +151,7 @@ def hardware():
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--only", action="append", choices=BENCHMARKS, help="one benchmark; repeatable")
-    parser.add_argument("--write", action="store_true", help="put the table in docs/speed.md")
+    parser.add_argument("--write", action="store_true", help="put the table in docs/measurements.md")
     options = parser.parse_args()
     for name in harness.PEERS:
         harness.program(name, options.peers)
@@ -173,9 +173,9 @@ def main():
     )
     print(json.dumps(results, indent=1) if options.json else table)
     if options.write and not failed:
-        page = harness.ROOT / "docs/speed.md"
+        page = harness.ROOT / "docs/measurements.md"
         page.write_text(
-            re.sub(r"(?s)(?<=<!-- table -->\n).*(?=\n<!-- end -->)", lambda _: table, page.read_text())
+            re.sub(r"(?s)(?<=<!-- table -->\n).*?(?=\n<!-- end -->)", lambda _: table, page.read_text())
         )
     sys.exit(f"These failed, and have no rows: {', '.join(failed)}" if failed else 0)
 

@@ -29,11 +29,13 @@ def audit(
         Path | None, Option(metavar="FILE", help="Write a line of JSON for each model call.")
     ] = None,
     since: Annotated[
-        str | None, Option(metavar="TIME", help="Count calls from here: 2027-01-31, or 7d ago.")
+        str | None,
+        Option(metavar="TIME", help="Count calls from here: 2027-01-31T14:00 (UTC), or 7d for a week ago."),
     ] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Count calls before this.")] = None,
     thresholds: Annotated[
-        list[str], repeatable("--threshold", "METRIC=LIMIT", "As in token_hit_rate.min=80%.")
+        list[str],
+        repeatable("--threshold", "METRIC=LIMIT", "As in token_hit_rate.min=80%. Cost is per call."),
     ],
     old: Annotated[list[Path], repeatable("--old", "PATH", "Compare these logs with --new.")],
     new: Annotated[list[Path], repeatable("--new", "PATH", "The logs to judge.")],
@@ -48,7 +50,9 @@ def audit(
         str | None, Option("--suite", metavar="SUITE", help="Use this suite's prices and cache rules.")
     ] = None,
     prices: shared.Prices = None,
-    rules: Annotated[Path | None, Option(metavar="FILE", help="Your own cache rules, as YAML.")] = None,
+    rules: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own cache rules, as in suite.yaml.")
+    ] = None,
     host: Annotated[str | None, Option(metavar="NAME", help=f"What served the calls: {HOSTS}.")] = None,
     jobs: Annotated[
         int | None, Option("--jobs", "-j", min=1, max=MOST_JOBS, metavar="N", help="Processes to use.")

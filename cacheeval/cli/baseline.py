@@ -12,12 +12,16 @@ from cacheeval.cli import shared
 def baseline(
     suite: shared.SuiteName = None,
     *,
-    version: Annotated[str | None, Option(metavar="V", help="Default: the suite's new version.")] = None,
+    version: Annotated[
+        str | None, Option(metavar="V", help="The version to measure. Default: the suite's new one.")
+    ] = None,
     mode: shared.Mode = "simulate",
     upstream: shared.Upstream = None,
     host: shared.Host = None,
     tasks: shared.Tasks,
-    pairs: Annotated[int | None, Option("--trials", "--pairs", min=1, metavar="N", help="How many.")] = None,
+    pairs: Annotated[
+        int | None, Option("--trials", "--pairs", min=1, metavar="N", help="Trials to play.")
+    ] = None,
     max_cost: shared.MaxCost = None,
     prices: shared.Prices = None,
     jobs: shared.Jobs = None,

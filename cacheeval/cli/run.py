@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from cacheeval.cli import shared
 
-_VERSION = "a name in the suite, git:REF, a preset or a command"
+_VERSION = "a name in the suite, git:REF, PRESET, PRESET@RELEASE, a command"
 _RunName = Annotated[str | None, Argument(metavar="RUN", help="A run's id or folder. Default: the last.")]
 _MaxPairs = Annotated[int | None, Option(metavar="N", help="Pairs in all, by the last round.")]
 
@@ -16,9 +16,11 @@ def run(
     suite: shared.SuiteName = None,
     *,
     old: Annotated[
-        str | None, Option(metavar="V", help=f"The version to beat: {_VERSION}, or baseline.")
+        str | None, Option(metavar="V", help=f"The version to beat: {_VERSION} or baseline.")
     ] = None,
-    new: Annotated[str | None, Option(metavar="V", help=f"The version to judge: {_VERSION}.")] = None,
+    new: Annotated[
+        str | None, Option(metavar="V", help="The version to judge, in the same forms but baseline.")
+    ] = None,
     mode: shared.Mode = "simulate",
     upstream: shared.Upstream = None,
     host: shared.Host = None,
@@ -44,7 +46,10 @@ def run(
     show_text: shared.ShowText = False,
     verbose: shared.Verbose = False,
 ) -> None:
-    """Compare two versions of an agent. Exits 0 pass, 1 regress, 2 bad input, 3 inconclusive, 4 invalid."""
+    """Compare two versions of an agent.
+
+    Exits 0 pass, 1 regress, 2 bad input, 3 inconclusive, 4 invalid.
+    """
     from cacheeval import runner
     from cacheeval.cli.outcome import deliver_run
     from cacheeval.cli.progress import showing_progress

@@ -8,6 +8,7 @@ from typer import Argument, Option
 REPORTS = Path("reports")
 MOST_JOBS = 256
 HOSTS = "llama.cpp, vllm, sglang, or a vendor such as bedrock or groq"
+_JOBS = "Trials at a time. Default: one more than the cores; in paid modes up to 4, or 1 on loopback."
 
 
 def repeatable(name: str, metavar: str, about: str) -> Any:
@@ -32,7 +33,9 @@ def _usable(address: str | None) -> str | None:
 
 SuiteName = Annotated[
     str | None,
-    Argument(metavar="SUITE", help="A folder, or a suite's name. Default: yours, else ci-repair."),
+    Argument(
+        metavar="SUITE", help="A folder or a name. Default: ./suite.yaml, the one in suites/, or ci-repair."
+    ),
 ]
 Mode = Annotated[
     Literal["simulate", "replay", "live"],
@@ -44,18 +47,20 @@ Mode = Annotated[
 Upstream = Annotated[str | None, Option(metavar="URL", help="The provider's origin, if not its usual one.")]
 Host = Annotated[str | None, Option(metavar="NAME", help=f"What serves the upstream: {HOSTS}.")]
 Tasks = Annotated[list[str], repeatable("--task", "NAME", "Only this task or glob.")]
-MaxCost = Annotated[float | None, Option(metavar="USD", help="The spending cap. Default: 25.")]
-Jobs = Annotated[
-    int | None, Option("--jobs", "-j", min=1, max=MOST_JOBS, metavar="N", help="Trials at a time.")
+MaxCost = Annotated[
+    float | None, Option(metavar="USD", help="The spending cap. Default: the suite's, else 25.")
 ]
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, max=MOST_JOBS, metavar="N", help=_JOBS)]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", callback=_usable, help="A Dask scheduler to work on.")
 ]
 Unconfined = Annotated[
     bool, Option("--unconfined", help="Let live mode run the model's commands where there is no sandbox.")
 ]
-Thresholds = Annotated[list[str], repeatable("--threshold", "METRIC=LIMIT", "As in token_hit_rate=3pt.")]
-Prices = Annotated[Path | None, Option(metavar="FILE", help="Your own prices, as YAML.")]
+Thresholds = Annotated[
+    list[str], repeatable("--threshold", "METRIC=LIMIT", "As in token_hit_rate=3pt or ttft_p95.max=2s.")
+]
+Prices = Annotated[Path | None, Option(metavar="FILE", help="Your own prices, as in suite.yaml.")]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where reports go. Default: a new folder in reports/.")
 ]

@@ -36,7 +36,7 @@ def watch(
     host: shared.Host = None,
     prices: shared.Prices = None,
     suite: Annotated[
-        str | None, Option("--suite", metavar="SUITE", help="Take prices and cache rules from this suite.")
+        str | None, Option("--suite", metavar="SUITE", help="Use this suite's prices and cache rules.")
     ] = None,
 ) -> None:
     """Relay production traffic unchanged, and show what its cache does."""

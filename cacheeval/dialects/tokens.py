@@ -1,4 +1,4 @@
-"""Token estimates from counts of words and marks, fitted to recorded traffic (see docs/providers.md)."""
+"""Token estimates from counts of words and marks, fitted to recorded traffic."""
 
 import math
 import re

@@ -3,6 +3,10 @@
 Nothing is drawn, so there is no noise and the rate costs no time. Conversations that keep a prefix alive for
 `s` seconds each, and start at rate `r`, leave it dead with chance exp(-r s). Each call is billed by the cache
 model for every prefix that it may find, and the bills are weighted by those chances.
+
+Pauses are taken as independent of each other and of the prompt's size, and a time of day in a prefix as never
+shared. A read renews OpenAI's 12-hour entries in full, which flatters them at a low rate. Explicit caches,
+server-held history and calls with inner passes are billed as in their trial.
 """
 
 import math

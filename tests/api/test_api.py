@@ -26,7 +26,7 @@ def test_the_documented_script_runs_inside_an_event_loop_and_agrees_with_the_com
     names = {}
 
     async def notebook():
-        exec(examples("python.md", "python")[1], names)
+        exec(examples("reference/reports.md", "python")[1], names)
 
     asyncio.run(notebook())
 

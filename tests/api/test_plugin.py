@@ -48,7 +48,7 @@ def quick(monkeypatch):
 
 
 def test_the_documented_test_passes_and_fails_on_a_clock_with_its_cause_place_and_line(pytester):
-    test = examples("python.md", "python")[0]
+    test = examples("reference/reports.md", "python")[0]
     clocked = BOT.replace('system = "You', "system = f\"The time is {time.strftime('%X')}. You")
     pytester.makepyfile(bot=BOT, clocked=clocked, test_good=test, test_again=test)
     pytester.makepyfile(test_clocked=test.replace("import bot", "import clocked as bot"))

@@ -28,10 +28,6 @@ def test_reports_quote_what_the_benchmark_measures(results):
     assert measured() == results, "run benchmarks/cache_accuracy.py with --write"
 
 
-def test_the_manual_shows_the_same_figures():
-    assert BENCHMARK["table"](measured()) in (ROOT / "docs" / "cache-model.md").read_text()
-
-
 def test_the_note_gives_n_and_calls_a_best_effort_figure_a_ceiling():
     claude, gpt = (accuracy_note(RuleBook().find(model)) for model in ("claude-opus-5", "gpt-6.2-sol"))
     assert f"{measured()['Anthropic'].calls} recorded Anthropic calls" in claude

@@ -46,8 +46,7 @@ def test_every_cause_is_committed_and_every_api_has_several():
 
 
 def test_the_docs_name_exactly_the_causes_that_only_a_provider_shows():
-    page = (Path(__file__).parents[2] / "docs/findings.md").read_text()
-    rows = page.partition("## What a gateway cannot see")[2].partition("\n## ")[0].splitlines()
-    named = " ".join(row.split("|")[1] for row in rows if "`simulate` never shows" in row)
+    page = (Path(__file__).parents[2] / "docs/reference/findings.md").read_text()
+    named = page.partition("`simulate` never shows")[2].partition(".")[0]
     simulated = {case.cause for case in (*CASES, EXPIRY) if case.provider is None}
     assert set(re.findall(r"`([a-z-]+)`", named)) == set(CAUSES) - simulated

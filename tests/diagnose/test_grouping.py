@@ -1,5 +1,4 @@
 import pickle
-from pathlib import Path
 
 import pytest
 
@@ -84,14 +83,12 @@ def test_endless_distinct_places_take_bounded_room_and_lose_no_tokens():
     assert sum(each.lost_tokens for each in findings) == 5_000_000
 
 
-def test_every_cause_has_a_page_and_a_row_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/findings.md").read_text()
+def test_every_cause_has_a_page():
     assert len(CAUSES) == 32
     for name, cause in CAUSES.items():
         assert explain(name).startswith(
             f"# {name}\n\n{cause.summary}\n\n**Fix:** {cause.fix}\n\n## What it finds"
         )
-        assert f"| [`{name}`](causes/{name}.md) | {cause.summary} |" in manual
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Real recorded traffic. `pytest -s -k estimate` prints the table in docs/providers.md."""
+"""Real recorded traffic. `pytest -s -k estimate` prints the table in docs/measurements.md."""
 
 import re
 from collections import Counter, defaultdict

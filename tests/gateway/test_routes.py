@@ -255,7 +255,7 @@ def test_missing_credentials_are_explained_unless_the_upstream_is_the_users_own(
 
 
 def test_the_manuals_login_for_vertex_is_the_one_tested():
-    manual = (Path(__file__).parents[2] / "docs/providers.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/providers.md").read_text()
     example = yaml.safe_load(re.search(r"```yaml\n(versions:.*?)```", manual, re.DOTALL)[1])
     tested = google_login("{gateway}/cacheeval/token", "{key}")
     assert json.loads(example["versions"]["mine"]["files"][GOOGLE_FILE]) == json.loads(tested)

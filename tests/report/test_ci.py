@@ -230,7 +230,7 @@ def test_the_gitlab_job_blocks_and_the_documented_commands_read_its_run(clone):
     )
     assert done.returncode == 1, done.stderr
     assert "<failure" in (clone / job["artifacts"]["reports"]["junit"]).read_text()
-    again, history = (shell(script, clone) for script in documented("reports.md", "sh"))
+    again, history = (shell(script, clone) for script in documented("reference/reports.md", "sh"))
     assert (again.returncode, history.returncode) == (1, 0), again.stderr + history.stderr
     assert (clone / "reports/latest/calls.csv").is_file()
     assert "1 run" in history.stdout

@@ -7,7 +7,7 @@ import pytest
 from cacheeval.cache.rules import Rule
 from cacheeval.core.thresholds import Limit
 from cacheeval.core.usage import Rates
-from cacheeval.suite.load import load_prices, load_suite, parse_thresholds, resolve_version
+from cacheeval.suite.load import find_suite, load_prices, load_suite, parse_thresholds, resolve_version
 from cacheeval.suite.model import Limits, Provider, SandboxSettings
 from support.suites import load, refusal, write
 
@@ -155,10 +155,11 @@ def test_a_bad_setting_is_refused_at_its_line(text, cause, tmp_path):
 
 
 def test_the_manuals_examples_load(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/suites.md").read_text(encoding="utf-8")
-    suite, preset, tools, thresholds, task = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    loaded = load(tmp_path, suite, task, **{"presets/robot.yaml": preset + tools})
+    manual = (Path(__file__).parents[2] / "docs/reference/suite.md").read_text(encoding="utf-8")
+    suite, preset, thresholds, task = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    loaded = load(tmp_path, suite, task, **{"presets/robot.yaml": preset})
     assert {"one", "lint-gate"} <= {each.name for each in loaded.tasks}
     assert resolve_version("robot@2", loaded, tmp_path).tools["run"][0].tool == "terminal_send"
     assert load(tmp_path, thresholds + "tasks_from: ci-repair").thresholds.types["lint"]
-    assert [each.name for each in loaded.tasks if f"`{each.name}`" not in manual] == ["one"]
+    shipped = (find_suite("ci-repair", tmp_path) / "README.md").read_text(encoding="utf-8")
+    assert [each.name for each in loaded.tasks if f"`{each.name}`" not in shipped] == ["one"]

@@ -246,7 +246,7 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_exist(tmp_path):
     served = set(re.findall(r"# TYPE (\w+)", whole_page(tmp_path)))
     rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
     assert set(re.findall(r"cacheeval_\w+", " ".join(rule["expr"] for rule in rules))) < served
-    manual = (ALERTS.parents[1] / "docs/watch.md").read_text()
+    manual = (ALERTS.parents[1] / "docs/reference/reports.md").read_text()
     assert [name for name in served if f"`{name.removeprefix('cacheeval_')}`" not in manual] == []
 
 

@@ -1,4 +1,8 @@
-"""A digest of all that could change the old version's simulated figures."""
+"""A digest of all that could change the old version's simulated figures.
+
+It does not cover system tools that the agent or a transcript starts, or what an agent without a sandbox
+reads by itself. `--fresh-base` is for a change in those.
+"""
 
 import hashlib
 import os
