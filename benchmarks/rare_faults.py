@@ -20,12 +20,12 @@ from cacheeval.gate.groups import evenly_weighted
 from cacheeval.judging.priming import primers_of
 from cacheeval.judging.results import Results, Standards
 from cacheeval.judging.rules import judge
+from cacheeval.judging.schedule import Pair, pairs_of, repeats_of
 from cacheeval.judging.steps import More, Probe, next_step
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.pricing import PriceBook
 from cacheeval.runner.options import Options
 from cacheeval.runner.plan import pair_counts
-from cacheeval.runner.schedule import Pair, pairs_of, repeats_of
 from cacheeval.store.runs import End, Plan
 from cacheeval.suite.model import Suite, Version
 

@@ -19,10 +19,10 @@ from cacheeval.gate import Round
 from cacheeval.gate.power import detectable, pairs_to_pass
 from cacheeval.gateway.upstream.budget import Amount, bill
 from cacheeval.gateway.upstream.hosts import stated_host
+from cacheeval.judging.schedule import Pair
 from cacheeval.judging.steps import HEADROOM
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.context import cap_of, priming_places
-from cacheeval.runner.schedule import Pair
 from cacheeval.runner.workers import priming_tasks
 from cacheeval.script.position import actions_of
 

@@ -9,6 +9,7 @@ from cacheeval.core.figures import Side
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.provider import HaltError, OutageError
 from cacheeval.judging.gathering import results_of
+from cacheeval.judging.schedule import Pair, pairs_of, repeats_of
 from cacheeval.judging.steps import More, Probe, Repeat, Step, next_step
 from cacheeval.judging.stored_base import write_base
 from cacheeval.judging.trials import MeasuredRun
@@ -17,7 +18,6 @@ from cacheeval.runner.cluster import ClusterError
 from cacheeval.runner.context import equipped
 from cacheeval.runner.estimate import announce
 from cacheeval.runner.progress import Progress
-from cacheeval.runner.schedule import Pair, pairs_of, repeats_of
 from cacheeval.runner.selection import probe_task
 from cacheeval.runner.signals import run_until_signalled
 from cacheeval.runner.workers import Workers, default_workers

@@ -16,8 +16,8 @@ from cacheeval.core.transcript import Task
 from cacheeval.core.trial import REFUSED_EDIT, Role, Trial
 from cacheeval.gateway.http.hop import LOOPBACK
 from cacheeval.gateway.upstream.provider import OutageError
+from cacheeval.judging.schedule import Pair
 from cacheeval.runner.context import RunContext
-from cacheeval.runner.schedule import Pair
 from cacheeval.runner.trial import play
 from cacheeval.sandbox import Sandbox
 from cacheeval.store.runs import Plan

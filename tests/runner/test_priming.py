@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
+from cacheeval.judging.schedule import Pair
 from cacheeval.runner import workers
-from cacheeval.runner.schedule import Pair
 
 TASK = SimpleNamespace(name="task", scenarios=(), steps=())
 

@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from cacheeval.core.trial import REFUSED_EDIT, Trial
+from cacheeval.judging.schedule import Pair
 from cacheeval.runner import workers
-from cacheeval.runner.schedule import Pair
 
 TASK = SimpleNamespace(name="task", scenarios=(), steps=())
 PAIR = Pair(0, TASK, None, ("old", "new"))

@@ -26,10 +26,10 @@ from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.billing import Billable
 from cacheeval.gateway.upstream.budget import LONGEST_OUTPUT, Amount, Budget, Hold
 from cacheeval.gateway.upstream.provider import Lessons
+from cacheeval.judging.schedule import Pair
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.context import equipped
 from cacheeval.runner.plan import check_unchanged
-from cacheeval.runner.schedule import Pair
 from cacheeval.runner.workers import Workers
 from cacheeval.store.runs import Plan, StoredRun
 from cacheeval.suite.model import Version

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.budget import Amount
 from cacheeval.gateway.upstream.provider import Lessons
+from cacheeval.judging.schedule import Pair
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.cluster import ClusterError
 from cacheeval.runner.cluster.batch import ALIVE, GO, STOP, Batch, Line, Played, line_of, play_batch
 from cacheeval.runner.cluster.connection import CONNECT_S, NO_WORKERS_S, reaching
 from cacheeval.runner.cluster.purse import Purse
 from cacheeval.runner.context import cap_of, priming_places
-from cacheeval.runner.schedule import Pair
 from cacheeval.runner.workers import Streak, is_whole, priming_tasks, side_by_side
 from cacheeval.versions.secrets import versions_with_secrets
 

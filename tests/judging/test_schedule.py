@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cacheeval.core.transcript import Task
-from cacheeval.runner.schedule import schedule
+from cacheeval.judging.schedule import schedule
 
 
 def plan(tasks, seed, pairs):
