@@ -19,6 +19,7 @@ from cacheeval.core.metrics import METRICS
 from cacheeval.core.thresholds import DEFAULT_LIMITS
 from cacheeval.core.usage import FEES
 from cacheeval.diagnose import CAUSES
+from cacheeval.processes.environment import GATEWAY
 from cacheeval.suite.model import Limits
 from cacheeval.suite.versions import find_presets
 
@@ -118,6 +119,12 @@ def rule_keys():
     return f"[`rules.py`](../../cacheeval/cache/rules.py) explains the other keys: {keys}."
 
 
+def base_urls():
+    return (
+        f"These name the gateway: {_listed(name for name, text in GATEWAY.items() if '{gateway}' in text)}."
+    )
+
+
 def causes():
     rows = (
         (f"[`{name}`](../../cacheeval/diagnose/causes/{name}.md)", c.summary) for name, c in CAUSES.items()
@@ -129,7 +136,7 @@ def cache_accuracy():
     return runpy.run_path(str(ROOT / "benchmarks/cache_accuracy.py"))["table"](measured())
 
 
-_MAKERS = (commands, limits, presets, thresholds, fees, rule_keys, causes, cache_accuracy)
+_MAKERS = (commands, limits, presets, thresholds, fees, rule_keys, base_urls, causes, cache_accuracy)
 PARTS = {make.__name__.replace("_", "-"): make for make in _MAKERS}
 
 
