@@ -23,6 +23,7 @@ def baseline(
         int | None, Option("--trials", "--pairs", min=1, metavar="N", help="Trials to play.")
     ] = None,
     max_cost: shared.MaxCost = None,
+    soft_cap: shared.SoftCap = False,
     prices: shared.Prices = None,
     jobs: shared.Jobs = None,
     cluster: shared.Cluster = None,
@@ -42,6 +43,7 @@ def baseline(
         tasks=tuple(tasks),
         pairs=pairs,
         max_cost=max_cost,
+        soft_cap=soft_cap,
         prices=prices,
         unconfined=unconfined,
     )

@@ -44,6 +44,7 @@ def record(
     resume: ResumeCommand = None,
     upstream: shared.Upstream = None,
     max_cost: shared.MaxCost = None,
+    soft_cap: shared.SoftCap = False,
     source: Annotated[
         Path | None,
         Option("--from", metavar="RECORDING", help="Take a conversation from this traffic; run nothing."),
@@ -73,7 +74,9 @@ def record(
         raise InputError("--conversation chooses from a recording: give --from")
     if source is not None and (len(prompts) > 1 or upstream):
         raise InputError("--from runs nothing, so it takes no --upstream, and one --prompt at most")
-    suite = Options(upstream=upstream, max_cost=max_cost).applied_to(own_suite.own_suite(suite_name, cwd))
+    suite = Options(upstream=upstream, max_cost=max_cost, soft_cap=soft_cap).applied_to(
+        own_suite.own_suite(suite_name, cwd)
+    )
     so_far = None if task is None else recorder.task_so_far(suite, task, prompts[0] if prompts else None)
     so_far = so_far and with_vars(so_far, variables)
     repo = Path(so_far.repo) if so_far and so_far.repo else None

@@ -28,6 +28,7 @@ def run(
     pairs: Annotated[int | None, Option(metavar="N", help="Old/new pairs in the first round.")] = None,
     max_pairs: _MaxPairs = None,
     max_cost: shared.MaxCost = None,
+    soft_cap: shared.SoftCap = False,
     thresholds: shared.Thresholds,
     prices: shared.Prices = None,
     seed: Annotated[int, Option(metavar="N", help="Sets the order of trials.")] = 0,
@@ -70,6 +71,7 @@ def run(
         pairs=pairs,
         max_pairs=max_pairs,
         max_cost=max_cost,
+        soft_cap=soft_cap,
         thresholds=tuple(thresholds),
         prices=prices,
         seed=seed,
@@ -87,6 +89,7 @@ def resume(
     *,
     max_pairs: _MaxPairs = None,
     max_cost: shared.MaxCost = None,
+    soft_cap: shared.SoftCap = False,
     jobs: shared.Jobs = None,
     cluster: shared.Cluster = None,
     search_seconds: shared.SearchSeconds = None,
@@ -105,7 +108,7 @@ def resume(
     check_formats(formats)
     check_folder(out or shared.REPORTS)
     seconds = time_limit(search_seconds)
-    options = runner.Options(max_pairs=max_pairs, max_cost=max_cost)
+    options = runner.Options(max_pairs=max_pairs, max_cost=max_cost, soft_cap=soft_cap)
     with showing_progress() as progress:
         played = runner.resume(name, options, Path.cwd(), progress, jobs=jobs, cluster=cluster)
     if played.plan.for_baseline:

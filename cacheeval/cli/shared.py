@@ -55,7 +55,10 @@ Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", callback=_usable, help="A Dask scheduler to work on.")
 ]
 Unconfined = Annotated[
-    bool, Option("--unconfined", help="Let live mode run the model's commands where there is no sandbox.")
+    bool, Option("--unconfined", help="Where there is no sandbox, run the agent with your own access.")
+]
+SoftCap = Annotated[
+    bool, Option("--soft-cap", help="Send calls whose cost nothing bounds, though they can pass --max-cost.")
 ]
 Thresholds = Annotated[
     list[str], repeatable("--threshold", "METRIC=LIMIT", "As in token_hit_rate=3pt or ttft_p95.max=2s.")

@@ -37,6 +37,10 @@ _KINDS = {
 }
 """Each tool's fee, and the tokens that one result is assumed to add to the prompt at most."""
 _TAKE_MAX_USES = ("web_search", "web_fetch", "advisor")
+_UNSIZED = ("web_fetch", "fetch_url", "url_context", "mcp", "mcp_toolset", "mcp_server", "mcp_servers")
+"""A third party decides how much these return."""
+_OWN_LOOP = re.compile(r"sonar-deep|deep-research|(^|/)compound")
+"""Models that search for as long as they see fit."""
 _DECORATION = re.compile(r"^openrouter:|_20[\d_]+$")
 _CAPITAL = re.compile("(?=[A-Z])")
 
@@ -50,6 +54,8 @@ class ServerTool(NamedTuple):
     """The model that each use asks."""
     max_output: int | None = None
     """The advisor's."""
+    assumed: str = ""
+    """Its name, where `uses` is a guess at fees that the request cannot limit."""
 
 
 class Allowance(NamedTuple):
@@ -58,6 +64,8 @@ class Allowance(NamedTuple):
     """Fees that do not grow with the number of calls."""
     shared: bool = False
     """The tools' uses come out of one limit, and each can take a turn of its own."""
+    unbounded: str = ""
+    """The name of a tool whose cost no limit in the request can bound."""
 
 
 def allowance(prompt: Prompt, url: str, body: bytes, provider: str) -> Allowance:
@@ -78,13 +86,20 @@ def allowance(prompt: Prompt, url: str, body: bytes, provider: str) -> Allowance
         once.append(("request", 1))
     elif prompt.dialect.startswith("openai"):
         tools += _searches_unasked(prompt.model, request)
+    unsized = next((kind for kind, _ in offered if kind in _UNSIZED), "")
+    if prompt.dialect == "anthropic" and request.has("mcp_servers") and listed(request.get("mcp_servers")):
+        unsized = "mcp_servers"
+    elif prompt.dialect == "bedrock-converse" and any(t.get("name") == "nova_grounding" for t in stated):
+        unsized = "nova_grounding"
     if offered and _takes_max_tool_calls(prompt, url, provider):
         most = count(request.get("max_tool_calls"))
         # Only a tool search, which the agent needs to find its own tools, is left without a limit.
         if most is not None or any(kind != "tool_search" for kind, _ in offered):
             tools = [tool._replace(uses=most if most is None else max(0, most)) for tool in tools]
-            return Allowance(tuple(tools), tuple(once), shared=True)
-    return Allowance(tuple(tools), tuple(once))
+            return Allowance(tuple(tools), tuple(once), shared=True, unbounded=unsized)
+    unlimited = next((tool.assumed for tool in tools if tool.assumed), "")
+    own_loop = "built-in search" if _OWN_LOOP.search(prompt.model) else ""
+    return Allowance(tuple(tools), tuple(once), unbounded=unsized or unlimited or own_loop)
 
 
 def limited(allowed: Allowance, body: bytes, uses: int | None, advice: int | None) -> bytes:
@@ -140,7 +155,7 @@ def _allowed(kind: str, tool: Json, prompt: Prompt, provider: str) -> ServerTool
         advisor = string(tool.get("model") or prompt.model) if kind == "advisor" else ""
         return ServerTool(fee, uses and max(0, uses), tokens, advisor, advice and max(0, advice))
     if fee:
-        return ServerTool(fee, LOOP_TURNS if tokens else _GEMINI_QUERIES, tokens)
+        return ServerTool(fee, LOOP_TURNS if tokens else _GEMINI_QUERIES, tokens, assumed=kind[:40])
     room = LOOP_TURNS if prompt.max_output is None else max(0, prompt.max_output) // _TOKENS_PER_CALL
     return ServerTool("", min(LOOP_TURNS, room), tokens)
 
@@ -157,7 +172,7 @@ def _searches_unasked(model: str, request: Body) -> Iterator[ServerTool]:
         or "web" in plugins
         or any(map(request.has, ("web_search_options", "search_parameters")))
     ):
-        yield ServerTool("web_search", LOOP_TURNS, _SEARCH_TOKENS)
+        yield ServerTool("web_search", LOOP_TURNS, _SEARCH_TOKENS, assumed="web search")
 
 
 def _takes_max_tool_calls(prompt: Prompt, url: str, provider: str) -> bool:

@@ -101,6 +101,14 @@ class PriceBook:
             return rates
         return replace(rates, **{fee: self._fee(fee, model, provider, at) for fee in fees})
 
+    def media_rates(self, model: str, provider: str, *, recording: bool) -> Rates | None:
+        """Its dearest rates, if it draws or speaks or is given a `recording`, and they pass those of text."""
+        key = model, provider
+        source = self._sources[key] if key in self._sources else self._find(model, provider)
+        if source is None or isinstance(source, Rates):
+            return None
+        return source.media_rates if recording or source.makes_media else None
+
     @staticmethod
     @lru_cache(maxsize=256)
     def context_window(model: str) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from urllib.parse import unquote
 
@@ -44,6 +44,10 @@ class Listing:
         by_hour = any(isinstance(price.constraint, TimeOfDateConstraint) for price in dated)
         self.steady_s = HOUR // 2 if by_hour else 24 * HOUR
         """Its prices change only at multiples of this many seconds since the epoch."""
+        prices = model.get_prices(datetime.now(UTC))
+        text, dearest = (_dearest(prices, kinds) for kinds in (("",), ("", "_image", "_audio", "_video")))
+        self.media_rates = None if dearest == text else dearest
+        self.makes_media = dearest.output > text.output
 
     def card(self, when: datetime, tier: str, regional: bool) -> Card:
         """Empty when the price is unknown."""
@@ -137,6 +141,13 @@ def _rates(prices: ModelPrice, total: int, factor: float, gap: gaps.Gap) -> Rate
     if write_long is None and gap.write_long:
         write_long = plain * gap.write_long
     return Rates(plain, output or 0.0, read, write, write_long, gap.storage)
+
+
+def _dearest(prices: ModelPrice, kinds: tuple[str, ...]) -> Rates:
+    def of(side: str) -> float:
+        return max(_at(getattr(prices, f"{side}{kind}_mtok") or Decimal(0), 2**31) for kind in kinds)
+
+    return Rates(of("input"), of("output"))
 
 
 def _at(price: Decimal | TieredPrices, total: int) -> float:

@@ -82,8 +82,7 @@ def played_live(lone: LoneTrial, cwd: Path) -> list[Trial]:
     try:
         return lone.play_all()
     except HaltError as halt:
-        fix = " Give a higher --max-cost." if halt.kind == "budget" else ""
-        raise RecordingError(f"Stopped: {halt.reason}.{fix}", kept) from None
+        raise RecordingError(f"Stopped: {halt.reason}.", kept) from None
     except KeyboardInterrupt:
         raise RecordingError("Stopped: it was interrupted.", kept) from None
     except InputError as error:  # Nothing but a provider can be recorded.

@@ -72,7 +72,12 @@ async def equipped(
             # llama-server drops some connections that are reused straight after a stream.
             session = await stack.enter_async_context(client(keep_alive=suite.provider.host != "llama.cpp"))
             budget = budget or Budget(
-                cap_of(plan), run.prices, run.provider, spent=Amount(*stored.spent()), on_charge=stored.charge
+                cap_of(plan),
+                run.prices,
+                run.provider,
+                spent=Amount(*stored.spent()),
+                on_charge=stored.charge,
+                soft=suite.limits.soft_cap,
             )
             provider = PaidProvider(session, Credentials(suite.provider, os.environ), budget)
             if plan.mode == "live" and suite.judge:

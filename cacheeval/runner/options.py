@@ -29,6 +29,7 @@ class Options(Struct, frozen=True, kw_only=True):
     pairs: int | None = None
     max_pairs: int | None = None
     max_cost: float | None = None
+    soft_cap: bool = False
     thresholds: tuple[str, ...] = ()
     prices: Path | None = None
     seed: int = 0
@@ -65,12 +66,13 @@ class Options(Struct, frozen=True, kw_only=True):
             }
             provider = replace(provider, routes=routes)
         own_prices = load_prices(self.prices) if self.prices else {}
+        limits = replace(suite.limits, soft_cap=suite.limits.soft_cap or self.soft_cap)
         return replace(
             suite,
             provider=provider,
             thresholds=parse_thresholds(self.thresholds, suite.thresholds),
             prices=prices_over(own_prices, suite.prices),
-            limits=suite.limits if self.max_cost is None else replace(suite.limits, max_cost=self.max_cost),
+            limits=limits if self.max_cost is None else replace(limits, max_cost=self.max_cost),
             sandbox=replace(suite.sandbox, unconfined=suite.sandbox.unconfined or self.unconfined),
         )
 

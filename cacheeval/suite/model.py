@@ -111,7 +111,7 @@ class SandboxSettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     pass_env: tuple[str, ...] = ()
     """Variables that the agent inherits."""
     unconfined: bool = False
-    """Lets `live` run model-written commands where bubblewrap does not work."""
+    """Where bubblewrap does not work, runs what would otherwise be refused for want of a sandbox."""
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):
@@ -122,6 +122,8 @@ class Limits(Struct, frozen=True, omit_defaults=True):
     """The run's cap for models with no price."""
     start_seconds: float = 60
     """For a service to get ready, from its start or from its latest model call."""
+    soft_cap: bool = False
+    """Lets calls whose cost nothing bounds be sent, though one of them can pass `max_cost`."""
 
 
 class Route(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -331,7 +331,7 @@ def test_the_cap_holds_every_pass_that_a_request_allows(fields, passes):
     prompt, prices = prompt_of("anthropic", **fields), PriceBook()
     usage = Usage(0, passes=tuple(Usage(**{"total": prompt.tokens, "output": 4096} | one) for one in passes))
     hold = asyncio.run(Budget(Amount(25), prices).hold(Billable(prompt)))
-    assert 1 <= hold.amount.usd / prices.cost(MODEL, usage).usd < 1.2
+    assert 1 <= hold.amount.usd / prices.cost(MODEL, usage).usd < 1.4
 
 
 def test_every_declined_attempt_with_no_output_is_free():

@@ -140,14 +140,14 @@ def test_retry_after_in_each_spelling(headers, seconds):
 
 
 def test_calls_in_flight_count_towards_the_cap():
-    """Each call could cost 1.5 cents and gets no refund, so a cap of 5 cents admits three of twelve."""
+    """Each call could cost 3.3 cents and gets no refund, so a cap of 11 cents admits three of twelve."""
     slow = Provider(fault=lambda *_: "no usage", latency=lambda _: 0.1)
-    with slow, gateway(None, slow.url, cap=Amount(0.05, 0)) as opened, ThreadPoolExecutor(12) as pool:
+    with slow, gateway(None, slow.url, cap=Amount(0.11, 0)) as opened, ThreadPoolExecutor(12) as pool:
         for sent in [pool.submit(lambda: send(opened).read()) for _ in range(12)]:
             with suppress(ConnectionError):
                 sent.result()
     assert (len(slow.requests), opened.trial.seen.error.kind) == (3, "budget")
-    assert 0.045 < opened.budget.spent.usd <= 0.05
+    assert 0.09 < opened.budget.spent.usd <= 0.11
 
 
 def test_a_model_with_no_price_is_capped_by_tokens():
@@ -161,7 +161,7 @@ def test_a_model_with_no_price_is_capped_by_tokens():
 
 def test_a_request_with_no_output_limit_gets_one_only_when_the_cap_needs_it():
     body = {"model": "gpt-6.2-sol", "input": "Hello"}
-    for dollars, limit in ((25, None), (0.2, 16_000)):
+    for dollars, limit in ((25, None), (0.4, 16_000)):
         with Provider() as provider, gateway(None, provider.url, cap=Amount(dollars, 0)) as opened:
             assert send(opened, body, "/v1/responses").status == 200
         assert provider.requests[0][3].get("max_output_tokens") == limit

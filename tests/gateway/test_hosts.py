@@ -274,12 +274,12 @@ RESPONSE = {"model": "gpt-5.5", "input": "Hello", "max_output_tokens": 1000}
 @pytest.mark.parametrize(
     ("fits", "path", "too_dear"),
     [
-        ((HELLO, CHAT), CHAT, HELLO | {"n": 20}),
-        ((HELLO, CHAT), CHAT, HELLO | {"best_of": 20}),
+        ((HELLO, CHAT), CHAT, HELLO | {"n": 40}),
+        ((HELLO, CHAT), CHAT, HELLO | {"best_of": 40}),
         (
             (CONTENTS | {"generationConfig": {"maxOutputTokens": 5000}}, GEMINI),
             GEMINI,
-            CONTENTS | {"generationConfig": {"maxOutputTokens": 5000, "candidateCount": 8}},
+            CONTENTS | {"generationConfig": {"maxOutputTokens": 5000, "candidateCount": 16}},
         ),
         ((RESPONSE, "/v1/responses"), "/v1/responses", RESPONSE | {"previous_response_id": "resp_unseen"}),
         (
@@ -291,7 +291,7 @@ RESPONSE = {"model": "gpt-5.5", "input": "Hello", "max_output_tokens": 1000}
     ids=["n", "best_of", "candidateCount", "unseen history", "no limit possible"],
 )
 def test_the_cap_covers_all_that_a_call_could_be_billed_for(fits, path, too_dear):
-    with stand_in.Provider() as provider, gateway(None, provider.url, cap=Amount(0.3, 0)) as opened:
+    with stand_in.Provider() as provider, gateway(None, provider.url, cap=Amount(0.6, 0)) as opened:
         assert send(opened, *fits) == 200
         with pytest.raises(ConnectionError):
             send(opened, too_dear, path)

@@ -36,7 +36,16 @@ def post(url, path, **body):
 
 @contextmanager
 def gateway(
-    steps=None, upstream=None, *, cap=CAP, real_key=KEY, host=None, keys=None, routes=None, **settings
+    steps=None,
+    upstream=None,
+    *,
+    cap=CAP,
+    real_key=KEY,
+    host=None,
+    keys=None,
+    routes=None,
+    soft=False,
+    **settings,
 ):
     """With `steps` it scripts, and with `upstream` it forwards."""
     listener = socket.create_server(("127.0.0.1", 0))
@@ -52,7 +61,7 @@ def gateway(
             Provider(upstream, host, routes=routes or {}), usual if keys is None else keys
         )
         async with client() as session:
-            opened.budget = Budget(cap, PriceBook())
+            opened.budget = Budget(cap, PriceBook(), soft=soft)
             paid = upstream and PaidProvider(session, credentials, opened.budget)
             opened.trial = TrialGateway(opened.exchanges.append, script, paid, **settings)
             async with serving(listener, opened.trial.handle):

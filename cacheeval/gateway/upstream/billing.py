@@ -19,6 +19,8 @@ class Billable(NamedTuple):
     stored_hours: float = 0.0
     """How long an explicit cache would keep it."""
     allowed: Allowance = Allowance()
+    own_server: bool = False
+    """It goes to one, where a model with no price costs nothing."""
 
 
 class Limits(NamedTuple):

@@ -1,16 +1,19 @@
 """The run's cap. A call is charged its worst case before it is sent, and refunded once its bill is known."""
 
 import asyncio
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import Usage
 from cacheeval.dialects.base import tier_of
 from cacheeval.dialects.fees import Sessions
 from cacheeval.dialects.server_tools import LOOP_TURNS
 from cacheeval.gateway.upstream.billing import Billable, Limits
+from cacheeval.gateway.upstream.bounds import UNLISTED, at_most, has_recording, most_input
 from cacheeval.pricing import PriceBook
 
 LONGEST_OUTPUT = 128_000
@@ -20,9 +23,10 @@ MOST_USES, FEWEST_IMPOSED_USES = 20, 2
 """A provider's tool that has no limit is always given one, since nothing else bounds its fees."""
 _ASSUMED_FEE_USD, _ASSUMED_IMAGE_USD = 0.05, 0.5
 """What the cap is charged for a use whose rate is unknown. The first is above every known rate."""
-_ESTIMATE_MARGIN = 1.5
 _LARGEST_WINDOW = 1_000_000
 _TIER_SETTINGS = ("speed", "service_tier")
+_ROUTER = re.compile(r"router|\bauto\b")
+"""A model's name under which each call may reach another model."""
 
 
 class Amount(NamedTuple):
@@ -47,12 +51,22 @@ def bill(prices: PriceBook, model: str, usage: Usage, provider: str) -> Amount:
     return Amount(usd + cost.usd if cost else usd, unpriced)
 
 
+class _Terms(NamedTuple):
+    """What decides a call's bill, besides its model and usage."""
+
+    provider: str
+    own_server: bool
+    has_recording: bool
+
+
 class Hold(NamedTuple):
     model: str
-    provider: str
+    terms: _Terms
     amount: Amount
     limits: Limits
     """Those that the request must be given for `amount` to bound it."""
+    accounts_tier: bool
+    """The account's settings choose the price tier, and the response tells which."""
 
 
 class Budget:
@@ -64,9 +78,15 @@ class Budget:
         *,
         spent: Amount = Amount(),  # noqa: B008
         on_charge: Callable[[Amount], None] = lambda _: None,
+        soft: bool = False,
     ) -> None:
         """`on_charge` hears of each charge and refund first, so that a killed run forgets no spending."""
         self.cap, self.spent = cap, spent
+        self.soft = soft
+        """Calls that nothing bounds may be sent, and a model with no price counts in tokens alone."""
+        self.unlisted = ""
+        """The latest model that was counted at `UNLISTED` rates."""
+        self._tiers: dict[tuple[str, str], str] = {}
         self._prices, self._provider, self._on_charge = prices, provider, on_charge
         self._answered_as: dict[str, str] = {}
         self._sessions = Sessions()
@@ -99,49 +119,76 @@ class Budget:
         self._in_flight += 1
         self._most_uses = min(self._most_uses, limits.uses or MOST_USES)
         imposed = Limits(*(None if limit == LONGEST_OUTPUT else limit for limit in limits))
-        return Hold(prompt.model, provider, amount, imposed)
+        return Hold(prompt.model, _terms(asked, provider), amount, imposed, _leaves_tier(prompt))
 
     def settle(self, hold: Hold, usage: Usage | None, *, billed: bool, answered_as: str = "") -> None:
         """A billed call whose usage is unknown keeps its worst case."""
         self._in_flight -= 1
         self._settled.set()
         # Only a response says which model is behind a deployment, an alias or a router.
-        if answered_as and self._prices.rates(hold.model, provider=hold.provider) is None:
-            self._answered_as[hold.model] = answered_as
+        model, provider = hold.model, hold.terms.provider
+        if answered_as and self._prices.rates(model, provider=provider) is None:
+            model = answered_as
+            if not _ROUTER.search(hold.model):
+                self._answered_as[hold.model] = answered_as
+        if usage is not None and hold.accounts_tier and self._tiers.get((hold.model, provider), "") == "":
+            # A busy provider serves some calls at a cheaper tier, so only a dearer one is remembered.
+            self._tiers[hold.model, provider] = "" if usage.tier == "flex" else usage.tier
         if usage is not None and usage.output is not None and usage.consistent:
             usage = self._sessions.without_paid(usage, time.time())
-            self._charge(self._bill(hold.model, usage, hold.provider).plus(hold.amount, -1))
+            self._charge(self._bill(model, usage, hold.terms).plus(hold.amount, -1))
         elif not billed:
             self._charge(Amount().plus(hold.amount, -1))
 
-    def _bill(self, model: str, usage: Usage, provider: str) -> Amount:
-        return bill(self._prices, self._answered_as.get(model, model), usage, provider)
+    def _bill(self, model: str, usage: Usage, terms: _Terms) -> Amount:
+        """Where a rate is unknown, a high one stands in, and the tokens count as unpriced too."""
+        prices, provider, model = self._prices, terms.provider, self._answered_as.get(model, model)
+        amount = bill(prices, model, usage, provider)
+        rates = prices.media_rates(model, provider, recording=terms.has_recording)
+        if self.soft or not (rates or amount.unpriced_tokens):
+            return amount
+        cost = prices.token_cost(model, usage, provider=provider)
+        if not (rates or cost or terms.own_server):
+            rates = None if usage.tier else prices.rates(model, provider=provider, total=usage.total)
+            if rates is None:
+                rates, self.unlisted = UNLISTED, model
+        if rates is None:
+            return amount
+        more = max(0.0, at_most(usage, rates) - (cost.usd if cost else 0.0))
+        return Amount(amount.usd + more, usage.total + (usage.output or 0))
+
+    def _tier(self, prompt: Prompt, provider: str) -> str:
+        if not _leaves_tier(prompt):
+            stated = (prompt.settings.get(key, "").strip('"') for key in _TIER_SETTINGS)
+            return tier_of(next(filter(None, stated), ""))
+        if (known := self._tiers.get((prompt.model, provider))) is not None:
+            return known
+        offered = self._prices.token_cost(prompt.model, Usage(1, tier="priority"), provider=provider)
+        return "priority" if offered else ""
 
     def _worst(self, asked: Billable, output: int, provider: str, limits: Limits | None = None) -> Amount:
         prompt, stored_hours = asked.prompt, asked.stored_hours
-        total, output = int(prompt.tokens * _ESTIMATE_MARGIN), output * prompt.choices
-        if prompt.partial:  # What the server holds could fill the window.
-            total = max(total, self._window(prompt.model))
+        total, output = most_input(prompt, self._window(prompt.model)), output * prompt.choices
         lifetimes = [block.marker for block in prompt.blocks if block.marker] + [prompt.auto_marker or 300]
-        tier = next((tier for key in _TIER_SETTINGS if (tier := prompt.settings.get(key, "").strip('"'))), "")
+        tier, terms = self._tier(prompt, provider), _terms(asked, provider)
         writes = {} if stored_hours else {max(lifetimes): total}
-        region, stored = prompt.settings.get("inference_geo", ""), total * stored_hours
-        worst = Usage(total, 0, writes, output, tier=tier_of(tier), region=region, stored_token_hours=stored)
-        amount = self._bill(prompt.model, worst, provider)
+        region, stored = "any", total * stored_hours  # An address or an account can choose one too.
+        worst = Usage(total, 0, writes, output, tier=tier, region=region, stored_token_hours=stored)
+        amount = self._bill(prompt.model, worst, terms)
         for more in prompt.further_passes:
             worst = Usage(total, 0, writes, more.max_output or output, tier=more.tier, region=region)
-            amount = amount.plus(self._bill(more.model or prompt.model, worst, provider))
+            amount = amount.plus(self._bill(more.model or prompt.model, worst, terms))
         if asked.allowed.tools or asked.allowed.once:
-            first = Usage(total, 0, writes, tier=tier_of(tier), region=region)
+            first = Usage(total, 0, writes, tier=tier, region=region)
             for model, usage, times in self._tool_turns(asked, first, limits or Limits()):
-                amount = amount.plus(self._bill(model, usage, provider), times * prompt.choices)
+                amount = amount.plus(self._bill(model, usage, terms), times * prompt.choices)
         return amount
 
     def _tool_turns(
         self, asked: Billable, first: Usage, limits: Limits
     ) -> Iterator[tuple[str, Usage, float]]:
         """The fees, and the passes over a prompt that grows with each result: model, usage and times."""
-        model, (tools, once, shared) = asked.prompt.model, asked.allowed
+        model, (tools, once, shared, _) = asked.prompt.model, asked.allowed
         uses = [(limits.uses or self._most_uses) if tool.uses is None else tool.uses for tool in tools]
         fees = Counter[str]()
         for fee, times in (*once, *zip((tool.fee for tool in tools), uses, strict=True)):
@@ -171,6 +218,15 @@ class Budget:
     def _charge(self, amount: Amount) -> None:
         self._on_charge(amount)
         self.spent = self.spent.plus(amount)
+
+
+def _terms(asked: Billable, provider: str) -> _Terms:
+    return _Terms(provider, asked.own_server, has_recording(asked.prompt))
+
+
+def _leaves_tier(prompt: Prompt) -> bool:
+    """An OpenAI project can have priority processing as its default."""
+    return prompt.dialect.startswith("openai") and not any(map(prompt.settings.get, _TIER_SETTINGS))
 
 
 def _halved(limits: Limits) -> Iterator[Limits]:

@@ -17,6 +17,7 @@ from cacheeval.dialects.faults import is_model_error, retry_after
 from cacheeval.gateway.http.relay import Relayed, open_exchange, relay
 from cacheeval.gateway.http.server import Answer, Request
 from cacheeval.gateway.upstream.billing import billable, imposed
+from cacheeval.gateway.upstream.bounds import UNLISTED
 from cacheeval.gateway.upstream.budget import Budget, Hold
 from cacheeval.gateway.upstream.channel import Channel
 from cacheeval.gateway.upstream.clouds import CredentialsFailedError
@@ -243,7 +244,7 @@ class PaidProvider:
     async def _attempt(self, call: _Call, remedies: Remedies) -> Forwarded:
         request, endpoint, credentials, host, draft, answer, record, errand = call
         url, unlimited = draft.written(remedies)
-        hold, url, body = await self._hold(host, endpoint, url, request.headers, unlimited, draft.held)
+        hold, url, body = await self._hold(call, url, unlimited)
         limited = body != unlimited
         try:
             body = draft.respelt(body) if "spelling" in remedies else body
@@ -278,18 +279,29 @@ class PaidProvider:
             await answer.whole(200, headers, exchange.response_body)
         return Forwarded(exchange, headers, response, body, limited, unreached)
 
-    async def _hold(
-        self, host: Host, endpoint: Endpoint, url: str, headers: Mapping[str, str], body: bytes, held: Held
-    ) -> tuple[Hold | None, str, bytes]:
+    async def _hold(self, call: _Call, url: str, body: bytes) -> tuple[Hold | None, str, bytes]:
         """Charge a request's worst case, and give it the limits on which that rests."""
-        provider = provider_of(host.origin)
-        if (asked := billable(endpoint, url, headers, body, held, provider)) is None:
+        endpoint, held, provider = call.endpoint, call.draft.held, provider_of(call.host.origin)
+        if (asked := billable(endpoint, url, call.request.headers, body, held, provider)) is None:
             return None, url, body
+        if asked.allowed.unbounded and not self.budget.soft:
+            raise HaltError(
+                "budget",
+                f"a call offers the provider's own {asked.allowed.unbounded}, whose cost nothing can limit, "
+                "so it could pass the spending cap. Give --soft-cap to send such calls",
+            )
+        asked = asked._replace(own_server=call.credentials.is_free(call.host) and not self._seen_litellm)
         if (hold := await self.budget.hold(asked, provider)) is not None:
             if limited := imposed(hold.limits, asked, endpoint, url, body, held):
                 return hold, *limited
             self.budget.settle(hold, None, billed=False)
-        raise HaltError("budget", "the next call could have passed the spending cap")
+        why = "the next call could have passed the spending cap. Give a higher --max-cost"
+        if model := self.budget.unlisted:
+            why += (
+                f". {model[:100]} has no known price, so it counts at ${UNLISTED.input:g} and "
+                f"${UNLISTED.output:g} a million tokens: add it under `prices`, or give --soft-cap"
+            )
+        raise HaltError("budget", why)
 
 
 async def _authorise(

@@ -158,7 +158,7 @@ class _Allowance(Budget):
     """A cap that starts at nothing, and rises as the client charges the run's ledger for it."""
 
     def __init__(self, run: MeasuredRun, ask: Callable[[Amount], Awaitable[Amount]]) -> None:
-        super().__init__(Amount(), run.prices, run.provider)
+        super().__init__(Amount(), run.prices, run.provider, soft=run.plan.suite.limits.soft_cap)
         self._ask, self._turn = ask, asyncio.Lock()
 
     async def hold(self, asked: Billable, provider: str = "") -> Hold | None:
