@@ -168,7 +168,7 @@ def write_tarball(folder: Path, version: str, text: str) -> Path:
     return file
 
 
-def two_wrong_answers(example: Example) -> Result:
+def commit_fifty_cases(example: Example) -> None:
     cases = {f"returns-{n}": (question, " 30 days", "c1") for n, question in enumerate(ABOUT_RETURNS)}
     for n, (question, answer) in enumerate(OTHER_QUESTIONS.items()):
         cases |= {f"other-{n}-{who}": (question, answer, who) for who in ("c1", "c2", "c3")}
@@ -178,6 +178,10 @@ def two_wrong_answers(example: Example) -> Result:
         task = {"prompt": question, "vars": {"customer": who}, "assert": [{"contains": answer}]}
         (tasks / name / "task.yaml").write_text(yaml.safe_dump(task))
     example.commit()
+
+
+def two_wrong_answers(example: Example) -> Result:
+    commit_fifty_cases(example)
     example.edit(example.policy, "within 30 days", "within 300 days")
     untimed = (f"--threshold={name}=off" for name in UNTIMED)
     with shop_provider() as provider:
