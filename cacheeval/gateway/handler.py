@@ -230,7 +230,7 @@ class TrialGateway:
         attempts: list[Exchange] = []
         try:
             if provider is None:
-                await self._pacing.pause(cue)
+                await self._pacing.pause(script, cue, prompt)
                 exchange.status, exchange.simulated = 200, True
                 exchange.duration_s = time.time() - (exchange.started or 0)
                 attempts.append(exchange)

@@ -132,6 +132,13 @@ class Script:
         unreported = self._expectations.unreported()
         return _wrong_result(unreported) if unreported else None
 
+    def ends_with(self, cue: Cue) -> bool:
+        """Whether that cue, the latest, has the task's last reply."""
+        if self._task is _NO_TASK or cue.reply.calls or not cue.step.isdigit():
+            return False
+        later_turns = any(map(starts_process, self._steps[self._turn.place[0] :]))
+        return not later_turns and self._next >= (len(self._steps),)
+
     def recorded_result(self, name: str, arguments: object) -> str | None:
         return self._recorded.fetch(name, arguments)
 
