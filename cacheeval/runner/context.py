@@ -84,7 +84,7 @@ async def equipped(
                 judge = RubricJudge(suite, session, budget)
         opened = (open_sandbox(suite, stored.private, confined=plan.confined) for _ in range(workers))
         sandboxes = list(map(stack.enter_context, opened))
-        services = Services(stored)
+        services = Services(stored, workers)
         stack.push_async_callback(services.close)
         yield (
             RunContext(

@@ -19,8 +19,9 @@ from cacheeval.runner.context import equipped
 from cacheeval.runner.estimate import announce
 from cacheeval.runner.progress import Progress
 from cacheeval.runner.selection import probe_task
+from cacheeval.runner.service.ahead import start_services
 from cacheeval.runner.signals import run_until_signalled
-from cacheeval.runner.workers import Workers, default_workers
+from cacheeval.runner.workers import Workers, worker_count
 from cacheeval.store.runs import End
 
 
@@ -116,7 +117,9 @@ async def _players(
     for trial in own:
         progress.played(trial)
     if cluster is None:
-        async with equipped(run, jobs or default_workers(run.plan)) as (context, sandboxes):
+        async with equipped(run, worker_count(run.plan, jobs)) as (context, sandboxes):
+            if not own:  # A resumed run may have little left to play.
+                start_services(context, sandboxes, run.played_sides)
             yield Workers(context, sandboxes, own, played)
     else:
         from cacheeval.runner.cluster.fleet import fleet

@@ -26,6 +26,10 @@ ATTEMPTS_PER_PAIR = 3
 """In one sitting. A resumed run tries as often again."""
 _SPOILT_IN_A_ROW = 6
 _MOST_PAID_WORKERS = 4
+_FEWEST_INSTANCES = 3
+"""Of a service. What it fixes as it starts, such as the order of a set, shows only between instances."""
+_PAIRS_WORTH_A_START = 100
+"""A service takes seconds to start, and hundredths of one for a scripted conversation."""
 _STILL_WARM_S = 200.0
 """Well inside the shortest cache lifetime, five minutes."""
 
@@ -48,10 +52,19 @@ class Streak:
 def default_workers(plan: Plan) -> int:
     cores = usable_cores()
     if plan.mode == "simulate":
-        return cores + 1  # One worker is usually waiting for a process to start or end.
+        most = cores + 1  # One worker is usually waiting for a process to start or end.
+        if all(version.serve for version in plan.versions.values()):
+            return min(most, max(_FEWEST_INSTANCES, plan.first_pairs // _PAIRS_WORTH_A_START))
+        return most
     if urlsplit(plan.suite.provider.upstream or "").hostname in LOOPBACK:
         return 1  # The engine shares these cores, and a second trial would slow the first one's tokens.
     return min(cores, _MOST_PAID_WORKERS)
+
+
+def worker_count(plan: Plan, jobs: int | None) -> int:
+    """A paid run's jobs wait for a provider. Its free check does not, and would only start more services."""
+    usual = default_workers(plan)
+    return min(jobs or usual, usual) if plan.before_paid else jobs or usual
 
 
 def priming_tasks(tasks: Iterable[Task]) -> list[Task]:
@@ -88,7 +101,7 @@ class Workers:
         self._done = {(t.role, t.pair, t.attempt, t.side): t for t in done}
         self._warmed: dict[tuple[Sandbox, Side], tuple[Trial, float]] = {}
         self._streak, self._primers = Streak(), priming_tasks(context.stored.plan.suite.tasks)
-        self._tags: set[str] = set()
+        self._tags = context.stored.tags()
         self._spoilt = Counter[tuple[Role, int]]()
 
     def primings(self, pairs: int) -> int:
@@ -156,7 +169,7 @@ class Workers:
 
     def _new_tag(self) -> str:
         """Among a few thousand trials, two would draw the same."""
-        while (tag := new_tag()) in self._tags or self._context.stored.attachments(tag):
+        while (tag := new_tag()) in self._tags:
             pass
         self._tags.add(tag)
         return tag

@@ -183,6 +183,10 @@ class StoredRun:
     def answer_file(self, tag: str) -> Path:
         return self.folder / f"{tag}.answer"
 
+    def tags(self) -> set[str]:
+        """All that name a file, whether or not their trial finished."""
+        return {file.name.partition(".")[0] for file in self.folder.glob("[0-9]*")}
+
     def attachments(self, tag: str) -> list[Path]:
         """Those of a trial's recordings, log and answer that exist."""
         endings = (SUFFIX, OUTSIDE + SUFFIX, JUDGE + SUFFIX, ".log", ".answer")

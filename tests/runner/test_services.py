@@ -18,7 +18,10 @@ from cacheeval.gateway.upstream.provider import HaltError
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.context import equipped
 from cacheeval.runner.selection import select_tasks
+from cacheeval.runner.service.ahead import start_services
+from cacheeval.runner.service.instance import Service
 from cacheeval.runner.trial import play
+from cacheeval.runner.workers import worker_count
 from cacheeval.sandbox.confinement import confinement_works
 from cacheeval.store.runs import OUTSIDE, Plan, StoredRun
 from cacheeval.suite import model
@@ -49,17 +52,21 @@ def task(prompt="Hello.", steps=(Say("Hi."),), **fields):  # noqa: B008
     return Task("t", prompt, steps=steps, vars={"customer": "c1"}, **fields)
 
 
-def played(version, *tasks, confined=None, provider=None, **limits):
-    """The stored run, and a trial of each task on one worker."""
+def stored_run(version, tasks, confined=None, provider=None, **limits):
     now, mode = datetime.now(UTC), "live" if provider else "simulate"
     upstream = model.Provider(provider and provider.url)
-    suite = Suite("s", version.root, tasks[:1], limits=Limits(**limits), provider=upstream)
+    suite = Suite("s", version.root, tuple(tasks[:1]), limits=Limits(**limits), provider=upstream)
     counts = {"first_pairs": len(tasks), "max_pairs": len(tasks), "seed": 0}
     confined = confinement_works() if confined is None else confined
     facts = {"mode": mode, "suite": suite, "versions": {"new": version}, "confined": confined}
-    stored = StoredRun.create(
+    return StoredRun.create(
         Path(version.root), Plan(id="r", created=now, price_date=now.date(), **facts, **counts)
     )
+
+
+def played(version, *tasks, **settings):
+    """The stored run, and a trial of each task on one worker."""
+    stored = stored_run(version, tasks, **settings)
 
     async def each():
         async with equipped(MeasuredRun(stored), 1) as (context, [sandbox]):
@@ -187,3 +194,50 @@ def test_init_record_baseline_and_a_git_version(root, capsys):
     source.write_text(source.read_text().replace("[POLICY,", "[str(time.time()) + POLICY,"))
     assert command("run", "--old", "git:HEAD", "--jobs", 1, "--out", "out") == 1
     assert command("run", "--jobs", 1, "--out", "out") == 1
+
+
+def test_services_start_before_any_trial_and_only_once(root, monkeypatch):
+    starts, start = [], Service.start
+
+    async def counted(service, *arguments):
+        starts.append(service)
+        await start(service, *arguments)
+
+    async def run():
+        async with equipped(MeasuredRun(stored_run(bot(root), [task()] * 2)), 3) as (context, workers):
+            start_services(context, workers, ["new"])
+            await asyncio.sleep(0)
+            ahead = len(starts)
+            trial = await play(context, workers[1], task(), Trial("100", "new", "t"), lambda _: None)
+            return ahead, trial.failure
+
+    monkeypatch.setattr(Service, "start", counted)
+    assert asyncio.run(run()) == (2, "")  # The third worker has no pair to play.
+    assert len(starts) == 2
+
+
+def test_a_start_that_failed_ahead_of_its_trial_is_told_to_it(root):
+    async def run():
+        async with equipped(MeasuredRun(stored_run(bot(root, "false"), [task()])), 1) as (context, workers):
+            start_services(context, workers, ["new"])
+            await asyncio.wait(context.services._starting.values())
+            await play(context, workers[0], task(), Trial("100", "new", "t"), trials.append)
+            return len(list(context.stored.folder.glob(f"*{OUTSIDE}*")))
+
+    trials = []
+    assert (asyncio.run(run()), trials[0].ending) == (1, "exited 1 while it was starting")
+
+
+def test_a_late_call_seen_in_one_instance_is_waited_for_in_the_others(root, monkeypatch):
+    monkeypatch.setattr("cacheeval.runner.service.calls.FIRST_QUIET_S", 0.3)
+    monkeypatch.setattr("cacheeval.runner.service.calls._LEAST_QUIET_S", 0.2)
+    _, trials = played(bot(root), task("title"), task("title", env={"PLAN": "gold"}))
+    assert [trial.calls for trial in trials] == [2, 2]
+
+
+def test_many_cores_and_a_paid_runs_jobs_start_no_more_services_for_the_free_check(root, monkeypatch):
+    monkeypatch.setattr("cacheeval.runner.workers.usable_cores", lambda: 16)
+    plan = stored_run(bot(root), [task()] * 21).plan
+    assert (worker_count(plan, None), worker_count(plan, 8)) == (3, 8)
+    assert worker_count(replace(plan, before_paid="live"), 8) == 3
+    assert worker_count(replace(plan, first_pairs=1000), None) == 10

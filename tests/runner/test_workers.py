@@ -36,7 +36,7 @@ def test_a_tag_that_is_stored_or_in_use_is_drawn_again(monkeypatch):
     monkeypatch.setattr(workers, "play", play)
     monkeypatch.setattr(workers, "new_tag", iter(["stored", "1", "1", "2"]).__next__)
     plan = SimpleNamespace(suite=SimpleNamespace(tasks=[TASK]))
-    run, played = SimpleNamespace(plan=plan, attachments=lambda tag: tag == "stored"), []
+    run, played = SimpleNamespace(plan=plan, tags=lambda: {"stored"}), []
     asyncio.run(
         workers.Workers(SimpleNamespace(stored=run, provider=None), [None], [], played.append).play([PAIR])
     )
@@ -53,7 +53,7 @@ def sitting(monkeypatch, done, troubles, pairs=(PAIR,)):
         return trial
 
     monkeypatch.setattr(workers, "play", play)
-    run = SimpleNamespace(plan=SimpleNamespace(suite=SimpleNamespace(tasks=[TASK])), attachments=lambda _: [])
+    run = SimpleNamespace(plan=SimpleNamespace(suite=SimpleNamespace(tasks=[TASK])), tags=set)
     stage = SimpleNamespace(stored=run, provider=SimpleNamespace(rest=lambda: asyncio.sleep(0)))
     asyncio.run(workers.Workers(stage, [None], done, played.append).play(pairs))
     return played

@@ -8,7 +8,6 @@ from functools import partial
 from typing import TypeVar
 
 from cacheeval.core.trial import Failure
-from cacheeval.gateway.handler import TrialGateway
 from cacheeval.gateway.http.server import serving
 from cacheeval.processes.command import mentions
 from cacheeval.processes.process import Exit
@@ -29,12 +28,12 @@ class Service:
     client: Client
 
     def __init__(
-        self, version: Version, sandbox: Sandbox, key: str, outside: TrialGateway, held: AsyncExitStack
+        self, version: Version, sandbox: Sandbox, key: str, calls: Calls, held: AsyncExitStack
     ) -> None:
         """`held` is closed with it."""
         self.version, self.sandbox, self.key, self._held = version, sandbox, key, held
-        self.calls = Calls(outside)
-        outside.share(outside, self.calls.handle)
+        self.calls = calls
+        calls.outside.share(calls.outside, calls.handle)
         self.ended: Exit | None = None
         self._lacking = ""
         """What keeps it from being ready."""
