@@ -1,6 +1,7 @@
 """Whether a text asks the model to summarise its own conversation."""
 
 import re
+from functools import lru_cache
 
 _SUMMARY = re.compile(
     r"\b(?:summari[sz]\w+|summary|compact\w*|condens\w+|checkpoint|state.snapshot)\b", re.IGNORECASE
@@ -21,6 +22,7 @@ def names_summary(text: str) -> bool:
     return bool(_SUMMARY.search(text))
 
 
+@lru_cache(16)  # Every conversation of a run opens with the same system text.
 def asks_for_summary(text: str) -> bool:
     """It speaks of a summary of the conversation. That is enough for a call known to be outside the task."""
     return _is_about_itself(_SUMMARY, text)

@@ -39,5 +39,7 @@ def _chance_of_so_many(hits: int, draws: int, other_hits: int, other_draws: int)
     scale = min(1.0, _MOST_COUNTED / max(draws, other_draws, 1))
     hits, draws, other_hits, other_draws = (round(n * scale) for n in (hits, draws, other_hits, other_draws))
     both = min(hits, draws) + min(other_hits, other_draws)
-    ways = sum(comb(draws, n) * comb(other_draws, both - n) for n in range(min(hits, draws), both + 1))
+    ways = sum(
+        comb(draws, n) * comb(other_draws, both - n) for n in range(min(hits, draws), min(both, draws) + 1)
+    )
     return ways / comb(draws + other_draws, both)

@@ -13,6 +13,7 @@ from cacheeval.runner.options import Options
 from cacheeval.runner.plan import new_plan, reopen_run, store_plan, under_todays_suite
 from cacheeval.runner.progress import Progress
 from cacheeval.store.runs import StoredRun
+from cacheeval.suite.load import load_suite
 
 __all__ = ["Options", "Progress", "rejudge", "resume", "start"]
 
@@ -40,10 +41,11 @@ def start(
 
     if options.mode == "simulate" and options.upstream:
         progress.say("simulate calls no provider, so --upstream is not used; --mode replay would use it.")
-    plan, baseline = new_plan(options, cwd, progress.say, for_baseline=for_baseline)
+    suite = load_suite(options.suite, cwd)
+    plan, baseline = new_plan(options, cwd, progress.say, for_baseline=for_baseline, loaded=suite)
     if plan.mode != "simulate" and not (for_baseline or options.measure_anyway):
         try:
-            free, free_baseline = new_plan(free_options(options), cwd, lambda _: None)
+            free, free_baseline = new_plan(free_options(options), cwd, lambda _: None, loaded=suite)
         except InputError as error:
             progress.say(f"The free check is skipped: {error}.")
         else:

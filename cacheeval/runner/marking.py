@@ -7,11 +7,15 @@ from typing import NamedTuple
 from cacheeval.answers.evaluate import UndecidedError, first_failure
 from cacheeval.answers.evidence import Evidence, tool_uses
 from cacheeval.answers.rubric import rubrics
+from cacheeval.core.assertions import Contains, NotContains
 from cacheeval.core.transcript import Task
 from cacheeval.core.trial import UNGRADED, Failure, Trouble
 from cacheeval.runner.agent import Agent
 from cacheeval.runner.context import RunContext
 from cacheeval.store.runs import JUDGE
+
+_PLAIN = Contains | NotContains
+"""These need no tool call read back, and are decided sooner than a thread could be asked."""
 
 
 class Marked(NamedTuple):
@@ -26,8 +30,8 @@ async def mark(context: RunContext, agent: Agent, task: Task, tag: str, answer: 
     """The first to fail ends it, so no judge is paid for an answer that is known to be wrong."""
     stored = context.stored
     assertions = task.assertions if stored.plan.mode == "live" else ()  # A script is not graded.
-    if not assertions and task.check is None:
-        return Marked()
+    if task.check is None and all(isinstance(each, _PLAIN) for each in assertions):
+        return Marked(first_failure(assertions, Evidence(answer)))
     evidence = Evidence(answer, await asyncio.to_thread(tool_uses, stored.exchanges(tag)))
     try:
         if assertions and (failure := await asyncio.to_thread(first_failure, assertions, evidence)):

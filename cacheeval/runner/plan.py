@@ -41,9 +41,15 @@ _REPEATS_PER_PAIR = 5
 
 
 def new_plan(
-    options: Options, cwd: Path, say: Callable[[str], None], *, for_baseline: bool = False
+    options: Options,
+    cwd: Path,
+    say: Callable[[str], None],
+    *,
+    for_baseline: bool = False,
+    loaded: Suite | None = None,
 ) -> tuple[Plan, Baseline | None]:
-    suite, mode = options.applied_to(load_suite(options.suite, cwd)), options.mode
+    """`loaded` is the suite that the options name, where it has been read already."""
+    suite, mode = options.applied_to(loaded or load_suite(options.suite, cwd)), options.mode
     confined = confinement_works()
     if mode == "live" and not (confined or suite.sandbox.unconfined):
         raise InputError(

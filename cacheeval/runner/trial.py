@@ -170,12 +170,17 @@ def _turns(task: Task) -> list[tuple[int, User]]:
 async def _store(
     context: RunContext, trial: Trial, output: bytes, answer: str, on_stored: Callable[[Trial], None]
 ) -> None:
-    if trial.failure:
-        context.stored.attach(context.stored.log(trial.tag).name, output)
-    if answer:
-        context.stored.attach(context.stored.answer_file(trial.tag).name, answer.encode(errors="replace"))
+    stored = context.stored
+
+    def write() -> None:
+        if trial.failure:
+            stored.attach(stored.log(trial.tag).name, output)
+        if answer:
+            stored.attach(stored.answer_file(trial.tag).name, answer.encode(errors="replace"))
+        stored.add(trial)
+
     # Waiting for the disk here would delay other workers' timestamps.
-    storing = asyncio.get_running_loop().run_in_executor(None, context.stored.add, trial)
+    storing = asyncio.get_running_loop().run_in_executor(None, write)
     try:
         await asyncio.shield(storing)
     finally:  # A stop cannot call the thread back, so the run must still hear of what it stores.

@@ -5,9 +5,11 @@ little more than its last request. The stream is flushed after each exchange: a 
 """
 
 import io
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import zstandard
@@ -23,6 +25,19 @@ _HEADER = b"cacheeval exchanges 1\n"
 _WINDOW_LOG = 23  # 8 MB reaches back past the previous request of any text-only conversation.
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(Exchange)
+_SETTINGS = zstandard.ZstdCompressionParameters.from_level(1, window_log=_WINDOW_LOG, write_checksum=True)
+# Making one costs more than a short trial's whole recording, so a few wait for the next.
+_compressors = deque[zstandard.ZstdCompressor](maxlen=4)
+_decompressors = deque[zstandard.ZstdDecompressor](maxlen=1)
+
+_T = TypeVar("_T")
+
+
+def _spare_or(spares: deque[_T], make: Callable[[], _T]) -> _T:
+    try:
+        return spares.pop()
+    except IndexError:
+        return make()
 
 
 class Recording:
@@ -31,10 +46,10 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path, self.count = path, 0
         self._file = open(path, "xb", opener=owner_only)  # noqa: SIM115
-        settings = zstandard.ZstdCompressionParameters.from_level(
-            1, window_log=_WINDOW_LOG, write_checksum=True
+        self._compressor = _spare_or(
+            _compressors, partial(zstandard.ZstdCompressor, compression_params=_SETTINGS)
         )
-        self._stream = zstandard.ZstdCompressor(compression_params=settings).stream_writer(self._file)
+        self._stream = self._compressor.stream_writer(self._file)
         self._stream.write(_HEADER)
 
     def append(self, exchange: Exchange) -> None:
@@ -51,7 +66,8 @@ class Recording:
     def close(self) -> None:
         with self._file:
             self._stream.flush(zstandard.FLUSH_FRAME)
-        del self._stream  # Its window is megabytes, and whoever wrote may keep this object.
+        _compressors.append(self._compressor)
+        del self._stream, self._compressor  # Its window is megabytes, and whoever wrote may keep this object.
 
 
 class _Expanded(io.RawIOBase):
@@ -59,7 +75,13 @@ class _Expanded(io.RawIOBase):
 
     def __init__(self, file: io.BufferedReader) -> None:
         self._file, self._ready = file, memoryview(b"")
-        self._decoder = zstandard.ZstdDecompressor().decompressobj()
+        self._decompressor = _spare_or(_decompressors, zstandard.ZstdDecompressor)
+        self._decoder = self._decompressor.decompressobj()
+
+    def close(self) -> None:
+        if not self.closed:
+            _decompressors.append(self._decompressor)
+        super().close()
 
     def readable(self) -> bool:
         return True
@@ -75,8 +97,7 @@ class _Expanded(io.RawIOBase):
 
 def read_exchanges(path: Path) -> Iterator[Exchange]:
     """Every whole exchange in the file. One that its writer did not finish is left out."""
-    with path.open("rb") as file:
-        stream = io.BufferedReader(_Expanded(file))
+    with path.open("rb") as file, io.BufferedReader(_Expanded(file)) as stream:
         try:
             if not _HEADER.startswith(stream.read(len(_HEADER))):
                 raise InputError("this is not a recording that this release of cacheeval can read", path)

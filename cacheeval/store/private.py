@@ -60,8 +60,9 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = False, private:
                 file.flush()
                 os.fsync(file.fileno())
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
 
 
 def _mode(path: Path) -> int:
