@@ -162,7 +162,7 @@ def others(folder, _):
     port = harness.free_port()
     with harness.started([sys.executable, Path(runner.__file__), "--mock", "{port}"], port):
         task = ("--task", "t", "--prompt", "Go.", "--upstream", f"http://127.0.0.1:{port}")
-        show("`record`, one call", folder, "record", *task, *agent)
+        show("`record`, one call", folder, "record", "--unconfined", *task, *agent)
 
 
 JOBS = {

@@ -32,9 +32,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def prompt_cache(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["PromptCache"]:
     """Points the SDKs' variables at a simulated provider. Run the agent, then call `assert_reused()`."""
     from cacheeval.fixture import PromptCache
+    from cacheeval.fixture_guard import guard
 
     config = request.config
     gateway = _gateway(config)
+    guard(monkeypatch, gateway.url)
     _point_at(gateway, monkeypatch)
     with PromptCache(gateway, config.rootpath, config.getini("cacheeval_suite") or None) as cache:
         yield cache

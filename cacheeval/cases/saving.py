@@ -10,11 +10,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from cacheeval.cases.case import Case
 from cacheeval.core.errors import InputError
+from cacheeval.recording.redaction import redacted
 from cacheeval.recording.write import task_text
 from cacheeval.store.private import write_atomically
 from cacheeval.suite.document import parse_document
+from cacheeval.suite.secrets import REDACTED, redactor
 from cacheeval.suite.tasks import read_task
 
 Outcome = Literal["new", "updated", "unchanged", "kept"]
@@ -51,6 +55,7 @@ class _Present(NamedTuple):
 def plan(cases: Sequence[Case], suite: Path) -> list[Planned]:
     """Raises InputError for a case that would not load as a task. Writes nothing."""
     folder = suite / "tasks"
+    cases = _without_secrets(cases)
     texts = [task_text(case.task, folder / "-") for case in cases]
     marks = _marks(cases, texts, suite)
     present = _present(folder)
@@ -78,6 +83,16 @@ def plan(cases: Sequence[Case], suite: Path) -> list[Planned]:
                 raise case.place.error(error.cause) from None
         planned.append(Planned(case, file, _HEADING.format(" ".join(own)) + text, outcome))
     return planned
+
+
+def _without_secrets(cases: Sequence[Case]) -> list[Case]:
+    """Only a transcript comes from real use. A key's shape in a case that someone wrote is meant."""
+    redact, note = redactor(), f"a secret was written as {REDACTED}"
+    tasks = (redacted(case.task, redact) if case.task.has_transcript else case.task for case in cases)
+    return [
+        case if task == case.task else replace(case, task=task, notes=(*case.notes, note))
+        for case, task in zip(cases, tasks, strict=True)
+    ]
 
 
 def write(planned: Sequence[Planned]) -> None:

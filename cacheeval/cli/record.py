@@ -45,6 +45,7 @@ def record(
     upstream: shared.Upstream = None,
     max_cost: shared.MaxCost = None,
     soft_cap: shared.SoftCap = False,
+    unconfined: shared.Unconfined = False,
     source: Annotated[
         Path | None,
         Option("--from", metavar="RECORDING", help="Take a conversation from this traffic; run nothing."),
@@ -60,6 +61,7 @@ def record(
     from cacheeval.recording import record as recorder
     from cacheeval.report.numbers import plural
     from cacheeval.runner.options import Options
+    from cacheeval.sandbox.policy import allow_model
     from cacheeval.suite.secrets import conceal
     from cacheeval.suite.variables import with_vars
 
@@ -74,9 +76,10 @@ def record(
         raise InputError("--conversation chooses from a recording: give --from")
     if source is not None and (len(prompts) > 1 or upstream):
         raise InputError("--from runs nothing, so it takes no --upstream, and one --prompt at most")
-    suite = Options(upstream=upstream, max_cost=max_cost, soft_cap=soft_cap).applied_to(
-        own_suite.own_suite(suite_name, cwd)
-    )
+    options = Options(upstream=upstream, max_cost=max_cost, soft_cap=soft_cap, unconfined=unconfined)
+    suite = options.applied_to(own_suite.own_suite(suite_name, cwd))
+    if source is None:
+        allow_model(suite, "record")
     so_far = None if task is None else recorder.task_so_far(suite, task, prompts[0] if prompts else None)
     so_far = so_far and with_vars(so_far, variables)
     repo = Path(so_far.repo) if so_far and so_far.repo else None
@@ -97,7 +100,7 @@ def record(
         raise InputError("say what the user asks, with --prompt TEXT")
     else:
         later = list(map(User, prompts[1:]) if prompts else filter(starts_process, so_far.steps))
-        _say_recording(suite, version, cwd)
+        _say_recording(suite, version)
         try:
             recorded = recorder.record(suite, version, so_far, later, cwd)
         except recorder.RecordingError as error:
@@ -105,16 +108,14 @@ def record(
                 say(conceal(line, key_env=key_env))  # The agent's output may repeat its arguments.
             raise Exit(EXIT_STATUS["invalid"]) from None
 
-    file, backup = recorder.save(recorded, suite)
+    file, notes = recorder.save(recorded, suite, cwd)
     if typed and own_suite.write_settings(suite, typed, cwd):
         say(f"Wrote the agent's command to {own_suite.near(own_suite.settings_file(suite), cwd)}.")
         say_what_to_set(typed)
     steps = recorded.task.steps
     size = f"{plural(len(steps), 'step')} in {plural(recorder.count_turns(steps), 'turn')}"
     say(f"Wrote {own_suite.near(file, cwd)}: {size}.")
-    if backup:
-        say(f"Its other keys are kept. The file as it was is {own_suite.near(backup, cwd)}.")
-    for note in recorded.notes:
+    for note in (*notes, *recorded.notes):
         say(note)
     _warn_once(
         "tasks",
@@ -138,18 +139,10 @@ def _warn_once(topic: str, cwd: Path, *lines: str) -> None:
         said.touch(0o600)
 
 
-def _say_recording(suite: "Suite", version: "Version", cwd: Path) -> None:
+def _say_recording(suite: "Suite", version: "Version") -> None:
     from cacheeval.cli.output import say
-    from cacheeval.sandbox.confinement import confinement_works
 
     say(f"Recording {version.start}, spending ${suite.limits.max_cost:.2f} at most.")
-    if not confinement_works():
-        _warn_once(
-            "no-sandbox",
-            cwd,
-            "There is no sandbox here (bubblewrap): the agent, and any command that the model "
-            "gives it, runs with your own access to files and the network.",
-        )
 
 
 def _record_all(suite: "Suite", version: "Version", cwd: Path) -> None:
@@ -176,15 +169,17 @@ def _record_all(suite: "Suite", version: "Version", cwd: Path) -> None:
     if not needing:
         return say("Every task has a transcript that suits the agent's tools. Nothing was spent.")
     tell(*(f"{name} {why}." for name, why in needing.items()))
-    _say_recording(suite, version, cwd)
+    _say_recording(suite, version)
     renewal = record_all(suite, version, [task_so_far(suite, name, None) for name in needing], cwd)
     written = 0
     for name in needing:
         if isinstance(outcome := renewal.outcomes.get(name), RecordingError):
             tell(f"{name} was not written.", *outcome.lines)
         elif outcome is not None:
-            file, _ = save(outcome, suite)
-            tell(f"Wrote {near(file, cwd)}: {plural(len(outcome.task.steps), 'step')}.", *outcome.notes)
+            file, notes = save(outcome, suite, cwd)
+            tell(
+                f"Wrote {near(file, cwd)}: {plural(len(outcome.task.steps), 'step')}.", *notes, *outcome.notes
+            )
             written += 1
     tell(*renewal.stopped.lines if renewal.stopped else ())
     say(f"Recorded {written} of {plural(len(needing), 'task')}. {what_it_cost(*renewal.spent)}")

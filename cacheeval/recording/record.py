@@ -18,13 +18,16 @@ from cacheeval.recording.conversations import Conversation, conversations, main_
 from cacheeval.recording.counts import counts_of
 from cacheeval.recording.lone_trial import LoneTrial
 from cacheeval.recording.own_suite import checked_name, near
+from cacheeval.recording.redaction import redacted
 from cacheeval.recording.side_calls import tools_offered, with_side_calls, with_sub_agents
 from cacheeval.recording.spelling import spell
 from cacheeval.recording.transcribe import transcribe, user_words
 from cacheeval.recording.write import write_retrievals, write_task
 from cacheeval.store.exchanges import SUFFIX
+from cacheeval.store.private import PRIVATE, private_folder, write_atomically
 from cacheeval.suite.load import lent_tasks, load_task
 from cacheeval.suite.model import Suite, Version
+from cacheeval.suite.secrets import REDACTED, redactor
 from cacheeval.suite.side_calls import RETRIEVAL_FILE
 from cacheeval.suite.tasks import checked_repo
 
@@ -174,24 +177,36 @@ def from_conversation(line: Conversation, task: Task, version: Version | None) -
     return Recorded(replace(task, prompt=task.prompt or user_words(line[0].prompt)), notes)
 
 
-def save(recorded: Recorded, suite: Suite) -> tuple[Path, Path | None]:
-    """The task's file, and the copy of the one that it replaces."""
-    task = recorded.task
-    folder, backup = Path(suite.folder, "tasks", task.name), None
-    if earlier := _task_file(folder):
-        backup = next(path for n in count(1) if not (path := folder / f"task.yaml.{n}.bak").exists())
-        backup.write_bytes(earlier.read_bytes())
-        if (vectors := folder / RETRIEVAL_FILE).exists():
-            backup.with_name(backup.name.replace("task.yaml", RETRIEVAL_FILE)).write_bytes(
-                vectors.read_bytes()
-            )
+def save(recorded: Recorded, suite: Suite, cwd: Path) -> tuple[Path, list[str]]:
+    """The task's file, and notes on what was left out of it and on what it replaces."""
+    redact, notes = redactor(suite.provider.key_env), []
+    if (task := redacted(recorded.task, redact)) != recorded.task:
+        notes.append(f"It held a secret, which is written as {REDACTED}. A tool that needs it will fail.")
+    folder = Path(suite.folder, "tasks", task.name)
+    earlier = _task_file(folder)
+    replaced = [*filter(None, [earlier]), folder / RETRIEVAL_FILE]
+    replaced += [Path(suite.folder, RETRIEVAL_FILE)] if recorded.outside else []
+    if replaced := [path for path in replaced if path.exists()]:
+        kept = _set_aside(replaced, Path(suite.folder), cwd / PRIVATE / "replaced" / suite.name)
+        notes.append(f"Its other keys are kept. What it replaces is in {near(kept, cwd)}.")
     file = write_task(task, folder)
     if recorded.outside:
-        write_retrievals(recorded.outside, Path(suite.folder))
+        outside = redacted(Task("", "", retrievals=recorded.outside), redact).retrievals
+        write_retrievals(outside, Path(suite.folder))
     file.write_bytes(_HEADING.encode() + file.read_bytes())
     if earlier and not earlier.samefile(file):
         earlier.unlink()
-    return file, backup
+    return file, notes
+
+
+def _set_aside(files: Sequence[Path], suite: Path, place: Path) -> Path:
+    """Out of the suite, where a copy would be committed with whatever the user has since taken out."""
+    kept = next(path for n in count(1) if not (path := place / str(n)).exists())
+    for file in files:
+        copy = kept / file.relative_to(suite)
+        private_folder(copy.parent)
+        write_atomically(copy, file.read_bytes())
+    return kept
 
 
 def tools_called(line: Conversation) -> Iterator[str]:

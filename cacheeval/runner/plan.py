@@ -26,6 +26,7 @@ from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.options import MOST_PAIRS, Options
 from cacheeval.runner.selection import select_tasks
 from cacheeval.sandbox.confinement import confinement_works, why_unconfined
+from cacheeval.sandbox.policy import allow_model, allow_replay
 from cacheeval.store.private import private_folder
 from cacheeval.store.runs import PRIVATE, Plan, StoredRun
 from cacheeval.suite.digest import suite_digest
@@ -51,11 +52,8 @@ def new_plan(
     """`loaded` is the suite that the options name, where it has been read already."""
     suite, mode = options.applied_to(loaded or load_suite(options.suite, cwd)), options.mode
     confined = confinement_works()
-    if mode == "live" and not (confined or suite.sandbox.unconfined):
-        raise InputError(
-            f"live mode runs commands that a model writes, and {why_unconfined()}, "
-            "or give --unconfined to let them run with your own access"
-        )
+    if mode == "live":
+        allow_model(suite, "live mode")
     RuleBook(suite.cache_rules, host=suite.provider.host)
     suite = suite if for_baseline else _with_traffic(suite, suite.traffic)
     read_accepted(accepted_path(own_baseline_path(cwd, suite.name, mode)))
@@ -71,6 +69,7 @@ def new_plan(
     suite = replace(suite, tasks=selection.tasks)
     if mode == "live":
         _require_judge(suite)
+    allow_replay(suite, versions.values())
     digests = suite_digest(suite) if baseline or for_baseline else {}
     unknown = incomparable(stand_in, mode, digests) if stand_in else {}
     if unknown and unknown.keys() == digests.keys():

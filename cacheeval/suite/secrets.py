@@ -18,12 +18,14 @@ from cacheeval.suite.model import Suite, Version
 
 PROVIDER_KEY = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|AZURE|GEMINI|GOOGLE|VERTEX|OPENROUTER|LITELLM|VLLM|SGLANG|LLAMA"
-    r"|DEEPSEEK|MISTRAL|GROQ|XAI|TOGETHER|FIREWORKS|CEREBRAS|MOONSHOT|PERPLEXITY|COHERE|NOVITA|ZAI|DASHSCOPE)_(\w+_)?(KEY|TOKEN)"
+    r"|DEEPSEEK|MISTRAL|GROQ|XAI|TOGETHER|FIREWORKS|CEREBRAS|MOONSHOT|PERPLEXITY|COHERE|NOVITA|ZAI|DASHSCOPE"
+    r"|VOYAGE|JINA)_(\w+_)?(KEY|TOKEN)"
     r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK)"
     r"|GOOGLE_APPLICATION_CREDENTIALS|CO_API_KEY|PROVIDER_\w+_(KEY|TOKEN)"
 )
 """The variables that hold a provider's key."""
 
+REDACTED = "[redacted]"
 _DUMMY = "{key}"
 _UNNAMED = "CACHEEVAL_SECRET_"
 SHORTEST_SECRET = 12
@@ -87,6 +89,19 @@ def conceal(text: str, name: str = "", key_env: str | None = None, *, dummy: boo
     for pattern in _BESIDE_A_NAME:
         text = pattern.sub(beside_a_name, text)
     return text
+
+
+def redactor(key_env: str | None = None) -> Callable[[str], str]:
+    """For text that is data, where a name such as `key` says nothing: known values and shapes alone."""
+    known = {*_provider_keys(key_env), *_held.values(), *_secret_variables().values()}
+    values = sorted((value for value in known if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
+
+    def redact(text: str) -> str:
+        for value in values:
+            text = text.replace(value, REDACTED)
+        return _SHAPE.sub(REDACTED, text)
+
+    return redact
 
 
 def conceal_words(words: Sequence[str], key_env: str | None = None) -> list[str]:

@@ -17,5 +17,7 @@ cacheeval:
     expose_as: cacheeval
     paths:
       - cacheeval-report/
+    exclude:
+      - cacheeval-report/revert.patch # It holds source, which a report never does.
     reports:
       junit: cacheeval-report/junit.xml

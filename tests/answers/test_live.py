@@ -115,7 +115,9 @@ def test_a_rubric_needs_a_judge_and_a_recording_says_that_it_is_wrong(tmp_path):
         refused = project.paid(provider, "live")
         assert (refused.status, provider.requests) == (2, [])
         assert "task order has a `rubric`" in refused.output
-        recorded = project.cacheeval("record", "--suite", ".", "--task", "order", "--upstream", provider.url)
+        recorded = project.cacheeval(
+            "record", "--suite", ".", "--task", "order", "--unconfined", "--upstream", provider.url
+        )
     assert recorded.status == 0, recorded.output
     assert "failed assertion 1" in recorded.output
     scripted = project.cacheeval("run", "--pairs", 1)

@@ -9,7 +9,9 @@ import openai
 import pytest
 
 from cacheeval import InputError
+from cacheeval.fixture_guard import serves_models
 from support import sdk_loops
+from support.provider import KEY, Provider
 from support.recording import examples
 
 RULES = "Check the order before you promise the customer anything. " * 300
@@ -127,3 +129,21 @@ def test_it_never_passes_without_evidence(prompt_cache, quick):
         prompt_cache.assert_reused()
     with pytest.raises(InputError, match=r"steps: .*sya"):
         prompt_cache.ask("Hello", [{"sya": "Hi"}])
+
+
+@pytest.mark.parametrize("kind", [anthropic.Anthropic, anthropic.AsyncAnthropic])
+def test_a_client_made_before_the_fixture_never_reaches_its_provider(request, monkeypatch, kind):
+    with Provider() as provider:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+        early, messages = kind(api_key=KEY), [{"role": "user", "content": "Hello"}]
+        request.getfixturevalue("prompt_cache")
+        with pytest.raises((pytest.fail.Exception, BaseExceptionGroup)) as stopped:
+            asyncio.run(early.messages.create(model="claude-sonnet-5-6", max_tokens=9, messages=messages))
+    assert provider.requests == []
+    assert "cacheeval_whole_session" in repr(stopped.value)
+
+
+def test_only_a_models_host_is_closed_to_a_test():
+    models = ["api.anthropic.com", "us-east5-aiplatform.googleapis.com", "bedrock-runtime.x.amazonaws.com"]
+    others = ["storage.googleapis.com", "s3.amazonaws.com", "localhost", "::1", ""]
+    assert list(filter(serves_models, models + others)) == models

@@ -33,7 +33,8 @@ def repo(tmp_path):
 def record(repo, provider, *prompts, command=(*BOT, "{prompt}"), options=(), env=None):
     said = [word for prompt in prompts for word in ("--prompt", prompt)]
     named = ("--suite", "shop", "--task", "one", "--upstream", provider.url)
-    return cacheeval(repo, "record", *named, *said, *options, "--", *command, env=env)
+    allowed = () if env else ("--unconfined",)
+    return cacheeval(repo, "record", *named, *said, *options, *allowed, "--", *command, env=env)
 
 
 def task_file(repo):
@@ -58,7 +59,9 @@ def test_the_getting_started_page_blocks_a_bad_commit_with_no_edit_to_the_agent(
 
     assert (tried := cacheeval(repo, *init)).status == 0, tried.output
     assert "Next: cacheeval record --task" in tried.output
-    assert (recorded := cacheeval(repo, *recording, "--upstream", provider.url)).status == 0, recorded.output
+    assert (
+        recorded := cacheeval(repo, *recording, "--unconfined", "--upstream", provider.url)
+    ).status == 0, recorded.output
     assert "runs the agent's tools for real" in recorded.output and "holds prompt text" in recorded.output
     assert (repo / "bot.py").read_text() == source
     paid = len(provider.requests)
@@ -116,7 +119,7 @@ def test_all_records_what_is_missing_or_stale_and_a_new_task_is_checked_before_t
     )
     assert {trial["failure"] for trial in checked.report["trials"]} == {""}, checked.output
 
-    result = cacheeval(repo, "record", "--all", "--upstream", provider.url)
+    result = cacheeval(repo, "record", "--all", "--unconfined", "--upstream", provider.url)
     assert (result.status, "Recorded 2 of 2 tasks" in result.output) == (0, True), result.output
     assert load_task(suite / "tasks/new/task.yaml").steps == (Say("You are welcome."),)
     assert load_task(suite / "tasks/stale/task.yaml").steps[0].name == "lookup_order"
@@ -195,14 +198,16 @@ def test_recording_again_keeps_what_was_written_by_hand(repo, provider):
     (task_file(repo).parent / "repo/notes.txt").touch()
     task_file(repo).write_text(mine)
 
-    result = record(repo, provider, REFUND, env=NO_SANDBOX)
+    refused = record(repo, provider, REFUND, env=NO_SANDBOX)
+    assert (refused.status, "--unconfined" in refused.output, provider.requests) == (2, True, [])
+    result = record(repo, provider, REFUND, options=("--unconfined",), env=NO_SANDBOX)
 
     assert result.status == 0 and "no success" not in result.output, result.output
-    assert "runs with your own access" in result.output
     task = load_task(task_file(repo))
     assert (task.type, task.check, task.prompt, len(task.steps)) == ("refund", "test -f notes.txt", REFUND, 3)
-    assert "task.yaml.1.bak" in result.output
-    assert task_file(repo).with_name("task.yaml.1.bak").read_text() == mine
+    assert ".cacheeval/replaced/shop/1" in result.output
+    assert (repo / ".cacheeval/replaced/shop/1/tasks/one/task.yaml").read_text() == mine
+    assert sorted(path.name for path in task_file(repo).parent.iterdir()) == ["repo", "task.yaml"]
 
 
 def test_a_failed_recording_says_why_and_its_exchanges_can_still_make_a_task(repo):

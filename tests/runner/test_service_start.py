@@ -39,7 +39,7 @@ def test_documents_embedded_at_the_start_get_their_recorded_vectors(edit_bot, tm
     with Provider(model=lambda *_: Reply("r", "Hi.")) as provider:
         provider.retrieves = lambda _: Reply("r", vectors=((0.5, 0.25),))
         task = ("--task", "t", "--prompt", "Hello.", "--var", "customer=c1")
-        assert not command("record", *task, "--upstream", provider.url)
+        assert not command("record", "--unconfined", *task, "--upstream", provider.url)
     assert not command("baseline", "--jobs", 1)
     [call] = read_exchanges(next(tmp_path.glob(".cacheeval/runs/*/*.service.*")))
     assert json.loads(call.response_body)["data"][0]["embedding"] == [0.5, 0.25]

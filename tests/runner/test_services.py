@@ -186,7 +186,7 @@ def test_init_record_baseline_and_a_git_version(root, capsys):
     assert "the service answered 'Hello from cacheeval.'" in " ".join("".join(capsys.readouterr()).split())
     with Provider(model=lambda _, number: Reply(f"r{number}", f"Answer {number}.")) as provider:
         turns = ("--prompt", "Hello.", "--prompt", "More.", "--var", "customer=c1")
-        assert not command("record", "--task", "t", *turns, "--upstream", provider.url)
+        assert not command("record", "--unconfined", "--task", "t", *turns, "--upstream", provider.url)
     for words in ("init -q", "add bot.py suites", "-c user.name=a -c user.email=a@b.c commit -qm one"):
         subprocess.run(["git", *words.split()], check=True)
     assert not command("baseline", "--jobs", 1)
