@@ -1,7 +1,9 @@
 """Decides every assertion but a rubric, and words a failure without quoting the agent."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 import msgspec
@@ -105,7 +107,44 @@ def _accepts(schema: dict[str, Any], data: Any) -> bool:
     validator = validators.extend(validators.validator_for(schema), {"pattern": pattern})
     # A `$ref` back to a root that names its draft would return to the stock validator.
     own = {key: value for key, value in schema.items() if key != "$schema"}
+    if "patternProperties" in json.dumps(own):
+        own = _with_names_matched(own, schema.get("$schema", ""), set(_names(data)))
     return bool(validator(own, registry=Registry()).is_valid(data))  # This registry fetches nothing.
+
+
+def _with_names_matched(schema: dict[str, Any], draft: str, names: set[str]) -> dict[str, Any]:
+    """Three keywords give `patternProperties` to `re`, so each pattern becomes a list of what it matches."""
+    from referencing.jsonschema import DRAFT202012, specification_with
+
+    schema = deepcopy(schema)
+    waiting, holders = [specification_with(draft, default=DRAFT202012).create_resource(schema)], {}
+    while waiting:
+        resource = waiting.pop()
+        waiting += resource.subresources()
+        if isinstance(resource.contents, dict) and "patternProperties" in resource.contents:
+            holders[id(resource.contents)] = resource.contents
+    for holder in holders.values():
+        holder["patternProperties"] = _Matched(holder["patternProperties"], names)
+    return schema
+
+
+class _Matched(dict[str, Any]):
+    def __init__(self, stated: dict[str, Any], names: set[str]) -> None:
+        self._stated = stated
+        for number, (pattern, inner) in enumerate(stated.items()):
+            found = [re.escape(name) for name in names if _matches(pattern, name)]
+            self[rf"(?#{number})\A(?:{'|'.join(found) if found else '(?!)'})\Z"] = inner
+
+    def __missing__(self, pattern: str) -> Any:
+        """A `$ref` still names the pattern as it was written."""
+        return self._stated[pattern]
+
+
+def _names(data: Any) -> Iterator[str]:
+    if isinstance(data, dict):
+        yield from data
+    for inner in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from _names(inner)
 
 
 def _is_call(wanted: Called | NotCalled, use: ToolUse) -> bool:

@@ -173,3 +173,11 @@ def test_a_call_with_such_a_tool_is_sent_only_under_a_soft_cap():
     calls, halt = until_stopped(10**7, "Hi", more=servers)
     assert (calls, "mcp_servers" in halt.reason, "--soft-cap" in halt.reason) == (0, True, True)
     assert until_stopped(10**7, "Hi", more=servers, soft=True)[0] == 1
+
+
+def test_a_model_that_can_fill_its_window_is_held_for_that_or_given_a_limit():
+    model = "deepseek-v4-pro"
+    call = asked("openai-chat", model=model, max_tokens=None, max_completion_tokens=None)
+    long = PRICES.cost(model, Usage(9, output=384_000)).usd
+    roomy, tight = (asyncio.run(Budget(Amount(usd), PRICES).hold(call)) for usd in (25, 0.9 * long))
+    assert (roomy.amount.usd >= long, roomy.limits.output, tight.limits.output) == (True, None, 64_000)

@@ -12,12 +12,13 @@ from cacheeval.core.usage import Usage
 from cacheeval.dialects.base import tier_of
 from cacheeval.dialects.fees import Sessions
 from cacheeval.dialects.server_tools import LOOP_TURNS
+from cacheeval.dialects.tokens import OTHER, sizes_for
 from cacheeval.gateway.upstream.billing import Billable, Limits
 from cacheeval.gateway.upstream.bounds import UNLISTED, at_most, has_recording, most_input
 from cacheeval.pricing import PriceBook
 
 LONGEST_OUTPUT = 128_000
-"""Assumed, and then imposed if it does not fit, for a request that states no limit."""
+"""Of Claude, GPT and Gemini. For a request that states no limit, less is imposed if this does not fit."""
 SHORTEST_IMPOSED_OUTPUT = 4096
 MOST_USES, FEWEST_IMPOSED_USES = 20, 2
 """A provider's tool that has no limit is always given one, since nothing else bounds its fees."""
@@ -99,7 +100,7 @@ class Budget:
         """None when the call could pass the cap even after those in flight have settled."""
         prompt, provider, tools = asked.prompt, provider or self._provider, asked.allowed.tools
         limits = Limits(
-            LONGEST_OUTPUT if prompt.max_output is None else None,
+            self._longest_output(prompt) if prompt.max_output is None else None,
             self._most_uses if any(tool.uses is None for tool in tools) else None,
             LONGEST_OUTPUT if any(tool.advisor and tool.max_output is None for tool in tools) else None,
         )
@@ -118,7 +119,7 @@ class Budget:
         self._charge(amount)
         self._in_flight += 1
         self._most_uses = min(self._most_uses, limits.uses or MOST_USES)
-        imposed = Limits(*(None if limit == LONGEST_OUTPUT else limit for limit in limits))
+        imposed = Limits(*(None if (limit or 0) >= LONGEST_OUTPUT else limit for limit in limits))
         return Hold(prompt.model, _terms(asked, provider), amount, imposed, _leaves_tier(prompt))
 
     def settle(self, hold: Hold, usage: Usage | None, *, billed: bool, answered_as: str = "") -> None:
@@ -156,6 +157,11 @@ class Budget:
             return amount
         more = max(0.0, at_most(usage, rates) - (cost.usd if cost else 0.0))
         return Amount(amount.usd + more, usage.total + (usage.output or 0))
+
+    def _longest_output(self, prompt: Prompt) -> int:
+        """Other makers' models may write until the window is full."""
+        window = self._prices.context_window(prompt.model) if sizes_for(prompt.model) is OTHER else None
+        return max(LONGEST_OUTPUT, window or 0)
 
     def _tier(self, prompt: Prompt, provider: str) -> str:
         if not _leaves_tier(prompt):
@@ -234,4 +240,4 @@ def _halved(limits: Limits) -> Iterator[Limits]:
     least = Limits(SHORTEST_IMPOSED_OUTPUT, FEWEST_IMPOSED_USES, SHORTEST_IMPOSED_OUTPUT)
     for name, limit, floor in zip(Limits._fields, limits, least, strict=True):
         if limit and floor and limit > floor:
-            yield limits._replace(**{name: limit // 2})
+            yield limits._replace(**{name: min(limit, LONGEST_OUTPUT) // 2})

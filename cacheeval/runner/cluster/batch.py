@@ -24,7 +24,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Side
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.billing import Billable
-from cacheeval.gateway.upstream.budget import LONGEST_OUTPUT, Amount, Budget, Hold
+from cacheeval.gateway.upstream.budget import Amount, Budget, Hold
 from cacheeval.gateway.upstream.provider import Lessons
 from cacheeval.judging.schedule import Pair
 from cacheeval.judging.trials import MeasuredRun
@@ -162,7 +162,9 @@ class _Allowance(Budget):
         self._ask, self._turn = ask, asyncio.Lock()
 
     async def hold(self, asked: Billable, provider: str = "") -> Hold | None:
-        output = LONGEST_OUTPUT if asked.prompt.max_output is None else asked.prompt.max_output
+        output = (
+            self._longest_output(asked.prompt) if asked.prompt.max_output is None else asked.prompt.max_output
+        )
         async with self._turn:
             worst = self.spent.plus(self._worst(asked, output, provider or self._provider))
             if not worst.within(self.cap):
