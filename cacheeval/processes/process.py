@@ -2,33 +2,25 @@
 
 import asyncio
 import errno
-import marshal
 import os
 import signal
 import socket
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
-from functools import cache
+from io import FileIO
 from pathlib import Path
 
 from msgspec import Struct
 
 from cacheeval.core.trial import Failure, FailureKind
 from cacheeval.processes.pipes import Input, Output
+from cacheeval.processes.starting import Started, Streams, order
 
 Serve = Callable[[socket.socket], AbstractAsyncContextManager[object]]
+Start = Callable[[Streams], Awaitable[Started]]
 
-INTERPRETER = os.path.realpath(sys.executable)
-_BOOT = (
-    "import marshal, sys; control = int(sys.argv[1]); "
-    "code, *order = marshal.load(open(control, 'rb', closefd=False)); "
-    "exec(marshal.loads(code)); main(control, *order); posix._exit(0)"
-)
-SUPERVISOR = (INTERPRETER, "-I", "-S", "-c", _BOOT)
-"""Takes the number of a socket, and from that its `order`."""
 _GRACE_S = 5
 
 
@@ -48,28 +40,14 @@ class Exit(Struct, frozen=True):
 class Launch(Struct, frozen=True):
     argv: Sequence[str]
     env: Mapping[str, str]
-    cwd: Path
+    start: Start
+    """Starts its supervisor, in the folder where it is to run."""
+    confined: bool
     stdin: bytes | None = None
-    sandbox: Sequence[str] = ()
-    """What goes before a command to run it in a sandbox. Empty: it runs on the host."""
     port: int = 0
     """The port to listen on inside the sandbox's own network, for `serve`."""
     helpers: Mapping[str, Sequence[str]] | None = None
     """Set for a service: the programs to start ahead of it, by name."""
-
-
-def order(
-    argv: Sequence[str], env: Mapping[str, str], port: int = 0, helpers: Iterable[Sequence[str]] | None = None
-) -> bytes:
-    """What the supervisor is to run. Sent this way, the environment shows in no list of processes."""
-    programs = [list(words) for words in (*(helpers or ()), argv)]
-    return marshal.dumps((_supervisor_code(), programs, dict(env), port, helpers is not None))
-
-
-@cache
-def _supervisor_code() -> bytes:
-    source = Path(__file__).with_name("supervisor.py")
-    return marshal.dumps(compile(source.read_bytes(), source.name, "exec"))
 
 
 class Supervised:
@@ -84,26 +62,26 @@ class Supervised:
         self._handed = asyncio.Queue[socket.socket | None]()
         self._ended = False
         self._loop = asyncio.get_running_loop()
+        self._process: Started | None = None
         self._control, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [*launch.sandbox, *SUPERVISOR, str(theirs.fileno())],
-                stdin=subprocess.DEVNULL if launch.stdin is None else subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=launch.cwd,
-                env={k: os.environ[k] for k in ("LD_LIBRARY_PATH",) if k in os.environ},
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
         self._control.setblocking(False)
-        assert self._process.stdout is not None
-        assert self._process.stderr is not None
-        self.output = Output(self._process.stdout, self._process.stderr, self.halt)
-        self._input = self._process.stdin and Input(self._process.stdin, launch.stdin or b"")
+        (printed, stdout), (complained, stderr) = os.pipe(), os.pipe()
+        self.output = Output(FileIO(printed), FileIO(complained), self.halt)
+        if launch.stdin is None:
+            stdin, self._input = os.open(os.devnull, os.O_RDWR), None
+        else:
+            stdin, fed = os.pipe()
+            self._input = Input(FileIO(fed, "w"), launch.stdin)
+        self._theirs = Streams(stdin, stdout, stderr, theirs.detach())
 
     async def begin(self) -> None:
+        """Call it at once, and `end` whether or not it returns."""
         loop, launch = self._loop, self.launch
+        try:
+            self._process = await launch.start(self._theirs)
+        finally:
+            for descriptor in self._theirs:
+                os.close(descriptor)
         helpers = None if launch.helpers is None else launch.helpers.values()
         with suppress(OSError):
             await loop.sock_sendall(self._control, order(launch.argv, launch.env, launch.port, helpers))
@@ -152,20 +130,22 @@ class Supervised:
         """Returns once nothing that it started is running."""
         if self._ended:
             return
-        self._ended = True
+        self._ended, process = True, self._process
         try:
+            if process is None:
+                return
             with suppress(OSError):
                 self._control.shutdown(socket.SHUT_WR)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GRACE_S):
                     await self.gone.wait()
             if not self.said("ended"):
-                self._kill()
+                self._kill(process)
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await self.output.closed.wait()
-            if self._process.poll() is None:
-                await asyncio.to_thread(self._process.wait)
+            if process.poll() is None:
+                await asyncio.to_thread(process.wait)
         finally:
             self._loop.remove_reader(self._control.fileno())
             self._control.close()
@@ -177,12 +157,17 @@ class Supervised:
                 self._input.close()
             # Cancellation skips the waits above, and the closed socket is already ending it.
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_GRACE_S)
+                if process:
+                    process.wait(_GRACE_S)
 
-    def _kill(self) -> None:
+    def close_listener(self) -> None:
+        if self.listener:
+            self.listener.close()
+
+    def _kill(self, process: Started) -> None:
         """For a supervisor that died or is stuck. A sandbox's processes all go with it."""
-        self._process.kill()
-        for started in [] if self.launch.sandbox else self.said("started"):
+        process.kill()
+        for started in [] if self.launch.confined else self.said("started"):
             with suppress(OSError):
                 os.killpg(int(started), signal.SIGKILL)
 
@@ -200,7 +185,7 @@ class Supervised:
         elif self.said("started"):
             failure = Failure("exited", "ended the process that supervised it")
         else:
-            where = "the sandbox could not be set up, or " if self.launch.sandbox else ""
+            where = "the sandbox could not be set up, or " if self.launch.confined else ""
             why = f"{where}cacheeval's Python failed to launch it; its output says why"
             failure = Failure("not_started", f"could not start: {why}")
         return Exit(status, failure, self.output.tail, seconds, cpu_s, bytes(self.output.stdout))
@@ -230,6 +215,7 @@ async def run_process(
         process.halt("was stopped")
 
     async with AsyncExitStack() as serving:
+        serving.callback(process.close_listener)
         timer = asyncio.get_running_loop().call_later(
             seconds, process.halt, f"timed out after {seconds:g} s", "timed_out"
         )
@@ -247,6 +233,4 @@ async def run_process(
             timer.cancel()
             watcher.cancel()
             await process.end()
-    if process.listener:
-        process.listener.close()
     return process.outcome(elapsed)

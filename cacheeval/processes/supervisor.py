@@ -1,6 +1,6 @@
 """Runs a program for cacheeval and outlives it just long enough to end everything that it started.
 
-It runs under `python -I -S`, in the sandbox as its first process or else on the host. It starts for every
+It runs under `python -I -S`, in the sandbox as its first process or else on the host. It may start for every
 trial, so it comes compiled and imports only modules that load at once, which `os` is not. Over a socket:
 
     in   marshalled: this module's code, then the arguments of `main`

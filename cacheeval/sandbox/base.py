@@ -20,10 +20,11 @@ from cacheeval.processes import environment
 from cacheeval.processes.command import fill, mentions, split
 from cacheeval.processes.copies import Copies
 from cacheeval.processes.folders import copy_repository, remove, write_inside
-from cacheeval.processes.process import Exit, Launch, Serve, run_process
+from cacheeval.processes.process import Exit, Launch, Serve, Start, run_process
 from cacheeval.processes.resident import Resident, resident
+from cacheeval.processes.starting import Fork, Forkers, Started, Streams, start_anew
 from cacheeval.sandbox.ports import reserved_ports
-from cacheeval.sandbox.program import Program, find_program
+from cacheeval.sandbox.program import Program, program_for
 from cacheeval.sandbox.protect import restore_protected
 from cacheeval.suite.model import Suite, Version
 from cacheeval.suite.variables import placeholders
@@ -44,7 +45,7 @@ class Sandbox(ABC):
         self._folder = Path(tempfile.gettempdir()).resolve() / f"cacheeval{secrets.token_hex(6)}"
         self._folder.mkdir(mode=0o700)
         self._written: dict[str, str] = {}
-        self._copies = Copies()
+        self._copies, self._forkers = Copies(), Forkers()
         self.workspace, self.inbox = self._folder / WORKSPACE, self._folder / "inbox"
         self.alias: tuple[str, str] | None = None
         """A name that programs see and that differs between workers, and one to read in its place."""
@@ -74,6 +75,10 @@ class Sandbox(ABC):
         """What goes in front of a command."""
 
     @abstractmethod
+    def _fork(self, program: Program, bytecode: Path | None, cwd: str) -> Fork | None:
+        """How a forker gives it the same place, if one can."""
+
+    @abstractmethod
     def _share_bytecode(self, bytecode: Path) -> Path:
         """Readies that folder for all but the trial's own files, and says where programs find it."""
 
@@ -81,6 +86,7 @@ class Sandbox(ABC):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._forkers.close()
         remove(self._folder)
 
     def reset(self, task: Task, number: int | None = None) -> None:
@@ -162,9 +168,7 @@ class Sandbox(ABC):
                 given = {**values, "key": key} | {name: str(port) for name, port in ports.items()}
                 own = {"PWD": root} | ({} if "PORT" in program.env else {"PORT": given["port"]})
                 launch = self._launch(program, given, gateway, own, root)
-                async with resident(
-                    launch if self.confined else replace(launch, cwd=Path(root)), serve
-                ) as process:
+                async with resident(launch, serve) as process:
                     yield process, ports
 
     @asynccontextmanager
@@ -193,11 +197,20 @@ class Sandbox(ABC):
         return Launch(
             filled(program.words),
             self._environment(program, variables, values, program.bytecode) | dict(env),
-            self.workspace,
-            sandbox=self._launcher(program, program.bytecode, cwd),
+            self._start(program, program.bytecode, cwd),
+            self.confined,
             port=self._own_port,
             helpers=program.helpers and {name: filled(words) for name, words in program.helpers.items()},
         )
+
+    def _start(self, program: Program, bytecode: Path | None, cwd: str) -> Start:
+        async def start(streams: Streams) -> Started:
+            fork = self._fork(program, bytecode, cwd) if program.helpers is None else None  # A service stays.
+            return (fork and await self._forkers.start(fork, streams)) or start_anew(
+                self._launcher(program, bytecode, cwd), self._folder if self.confined else Path(cwd), streams
+            )
+
+        return start
 
     async def check(
         self,
@@ -228,13 +241,8 @@ class Sandbox(ABC):
         for variable, text in files.items():
             write_inside(self._folder, name := f"tmp/{variable.lower()}", text)
             env[variable] = str(self._seen / name)
-        launch = Launch(
-            ["/bin/sh", "-c", script],
-            env,
-            self.workspace,
-            None,
-            self._launcher(program, None, self.seen_workspace),
-        )
+        start = self._start(program, None, self.seen_workspace)
+        launch = Launch(["/bin/sh", "-c", script], env, start, self.confined)
         return await run_process(launch, seconds=timeout)
 
     def _clear(self, workspace: str) -> None:
@@ -249,9 +257,8 @@ class Sandbox(ABC):
 
     async def _find(self, version: Version, words: Sequence[str], *, agent: bool) -> Program:
         self.workspace.mkdir(exist_ok=True)  # An unconfined agent can remove it.
-        suite, private = self._suite, self._private
-        return await asyncio.to_thread(
-            find_program, suite, version, words, private, confined=self.confined, agent=agent
+        return await program_for(
+            self._suite, version, words, self._private, confined=self.confined, agent=agent
         )
 
     def _values(self, program: Program) -> dict[str, str]:

@@ -1,12 +1,18 @@
 """The sandbox proper: each program runs in namespaces of its own, and sees only what it needs."""
 
+import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
+from cacheeval.processes.starting import Fork, Origin
 from cacheeval.sandbox.base import FOLDERS, WORKSPACE, Sandbox
 from cacheeval.sandbox.confinement import not_as_root
-from cacheeval.sandbox.mounts import INSIDE, PORT, Mount, sandbox_command
+from cacheeval.sandbox.mounts import IN_MEMORY, INSIDE, PORT, Mount, sandbox_command
 from cacheeval.sandbox.program import Program
+
+_STAGE = INSIDE / "forker"
+"""What a forker sees and its processes do not."""
 
 
 class Bubblewrap(Sandbox):
@@ -21,17 +27,46 @@ class Bubblewrap(Sandbox):
         return 0 if self._suite.sandbox.network else PORT
 
     def _launcher(self, program: Program, bytecode: Path | None, cwd: str) -> Sequence[str]:
-        workspace = self.workspace.name
-        names = (workspace, *FOLDERS, "inbox")
-        own = [Mount("--bind", str(self._folder / name), INSIDE / name) for name in names]
-        # One path that a suite can spell out, whatever the trial.
-        own += [Mount("--symlink", workspace, INSIDE / WORKSPACE)] if workspace != WORKSPACE else []
-        own += [Mount("--bind", str(bytecode), INSIDE / "bytecode")] if bytecode else []
+        mounts = [*program.mounts, *self._own(self._folder), *_shared(bytecode)]
         empty, network = self._folder / "empty", self._suite.sandbox.network
-        command = sandbox_command([*program.mounts, *own], empty=empty, network=network, cwd=Path(cwd))
+        command = sandbox_command(mounts, empty=empty, network=network, cwd=Path(cwd))
         return [*command, *(not_as_root() if program.helpers else ())]
+
+    def _fork(self, program: Program, bytecode: Path | None, cwd: str) -> Fork | None:
+        origin = _origin(program.mounts, bytecode, self._folder, self._suite.sandbox.network)
+        own = [(m.kind, os.fsencode(m.source), bytes(m.place)) for m in self._own(_STAGE / "worker")]
+        return origin and Fork(origin, cwd, own)
+
+    def _own(self, folder: Path) -> list[Mount]:
+        workspace = self.workspace.name
+        own = [Mount("--bind", f"{folder}/{name}", INSIDE / name) for name in (workspace, *FOLDERS, "inbox")]
+        # One path that a suite can spell out, whatever the trial.
+        return own + ([Mount("--symlink", workspace, INSIDE / WORKSPACE)] if workspace != WORKSPACE else [])
 
     def _share_bytecode(self, bytecode: Path) -> Path:
         for name in {WORKSPACE, self.workspace.name, *FOLDERS}:
             self._keep_out_of(bytecode, INSIDE / name)
         return INSIDE / "bytecode"
+
+
+def _shared(bytecode: Path | None) -> list[Mount]:
+    return [Mount("--bind", str(bytecode), INSIDE / "bytecode")] if bytecode else []
+
+
+@lru_cache(256)
+def _origin(mounts: tuple[Mount, ...], bytecode: Path | None, worker: Path, network: bool) -> Origin | None:
+    """None where the suite opens a folder in place of one that each process must get anew."""
+    made = [Path(name) for name in (*IN_MEMORY, "/dev/pts", "/proc", INSIDE)]
+    places = [mount.place for mount in mounts]
+    if any(p.is_relative_to("/proc") or any(folder.is_relative_to(p) for folder in made) for p in places):
+        return None
+    staged = [
+        Mount("--bind", str(worker), _STAGE / "worker"),
+        Mount("--tmpfs", "", _STAGE / "root"),
+        # The kernel gives a new /proc only to a process that can see the whole of another.
+        Mount("--bind", "/proc", _STAGE / "proc"),
+    ]
+    command = sandbox_command([*mounts, *_shared(bytecode), *staged], empty=worker / "empty", network=network)
+    # Without this, root cannot be itself in a namespace that it makes.
+    command += ["--cap-add", "CAP_SETFCAP"] if os.getuid() == 0 else []
+    return Origin(tuple(command), (bytes(_STAGE), tuple(map(os.fsencode, IN_MEMORY)), not network))

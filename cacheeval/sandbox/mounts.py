@@ -16,6 +16,8 @@ from cacheeval.versions.packages.installs import Installs
 INSIDE = Path("/cacheeval")
 """Where a trial's own folders appear."""
 PORT = 28417
+IN_MEMORY = ("/dev", "/tmp", "/var/tmp")
+"""The folders that each process gets anew, and can write in."""
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store", "/sys/devices/system")
 _MAX_ARGUMENTS = 8900
@@ -107,7 +109,8 @@ def _around(folder: Mount, added: set[Path]) -> Iterator[Mount]:
 def sandbox_command(mounts: Sequence[Mount], *, empty: Path, network: bool, cwd: Path = INSIDE) -> list[str]:
     """Runs what follows it in `cwd`. `empty` is a file that stands in for hidden ones."""
     command = [bubblewrap(), *FLAGS, *(["--share-net"] if network else [])]
-    command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
+    command += ["--proc", "/proc"]
+    command += [word for name in IN_MEMORY for word in ("--dev" if name == "/dev" else "--tmpfs", name)]
     # To the kernel root is still root in here, and could change its settings.
     command += ["--ro-bind-try", "/proc/sys", "/proc/sys"] if os.getuid() == 0 else []
     sealed = ["/"]

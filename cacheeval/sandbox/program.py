@@ -1,5 +1,6 @@
 """A version's command, worked out once for all its trials: arguments, variables and what it may see."""
 
+import asyncio
 import os
 import sys
 import threading
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from cacheeval.core.errors import InputError, InvalidRunError
 from cacheeval.processes import environment
 from cacheeval.processes.command import fill, mentions, split
-from cacheeval.processes.process import INTERPRETER
+from cacheeval.processes.starting import INTERPRETER
 from cacheeval.sandbox.mounts import INSIDE, Mount, also_at, host_view, in_place_of
 from cacheeval.suite.model import Suite, Version
 from cacheeval.versions.packages.installs import (
@@ -66,6 +67,20 @@ _known: dict[bytes, Program] = {}
 _lock = threading.Lock()
 
 
+async def program_for(
+    suite: Suite, version: Version, words: Sequence[str], private: Path, *, confined: bool, agent: bool
+) -> Program:
+    """`find_program`, for the event loop."""
+    return _known.get(_key(suite, version, words, private, confined, agent)) or await asyncio.to_thread(
+        find_program, suite, version, words, private, confined=confined, agent=agent
+    )
+
+
+def _key(suite: Suite, version: Version, words: Sequence[str], private: Path, *how: bool) -> bytes:
+    facts = (suite.folder, suite.sandbox, suite.provider, version, words, str(private), how)
+    return json.encode(facts) + repr(sorted(os.environ.items())).encode()
+
+
 def find_program(
     suite: Suite, version: Version, words: Sequence[str], private: Path, *, confined: bool, agent: bool
 ) -> Program:
@@ -73,8 +88,7 @@ def find_program(
 
     An `agent`, unlike a check, is refused unless it would run this version's code and no other's.
     """
-    facts = (suite.folder, suite.sandbox, suite.provider, version, words, str(private), confined, agent)
-    key = json.encode(facts) + repr(sorted(os.environ.items())).encode()
+    key = _key(suite, version, words, private, confined, agent)
     with _lock:
         if key not in _known:
             written = _as_written(suite, version, words)

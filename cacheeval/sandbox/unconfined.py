@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cacheeval.processes.starting import Fork, Origin
 from cacheeval.sandbox.base import Sandbox
 from cacheeval.sandbox.program import Program
 from cacheeval.suite.model import Suite
@@ -31,6 +32,9 @@ class Unconfined(Sandbox):
 
     def _launcher(self, program: Program, bytecode: Path | None, cwd: str) -> Sequence[str]:
         return ()
+
+    def _fork(self, program: Program, bytecode: Path | None, cwd: str) -> Fork:
+        return Fork(Origin(), cwd)
 
     def _share_bytecode(self, bytecode: Path) -> Path:
         self._barriers.add(self._keep_out_of(bytecode, self._folder))

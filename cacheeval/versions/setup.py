@@ -13,7 +13,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.git import outside_hooks
 from cacheeval.processes.command import fill
 from cacheeval.processes.environment import without_provider_keys
-from cacheeval.processes.process import SUPERVISOR, order
+from cacheeval.processes.starting import SUPERVISOR, order
 from cacheeval.store.private import owner_only
 from cacheeval.suite.model import Version
 from cacheeval.versions.packages.lending import install_folders, is_environment

@@ -1,4 +1,5 @@
 import asyncio
+import io
 import json
 import os
 import secrets
@@ -9,7 +10,6 @@ import time
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 import uvloop
 
@@ -392,39 +392,27 @@ def test_a_pipe_is_closed_only_once(sandboxes, version, monkeypatch):
     """A second close can hit whatever another thread has opened under that number since."""
     still_open = []
 
-    class Watched:
-        def __init__(self, pipe):
-            self.pipe, self.fileno = pipe, pipe.fileno
-
+    class Watched(io.FileIO):
         def close(self):
-            if not self.pipe.closed:
-                still_open.append(Path(f"/dev/fd/{self.pipe.fileno()}").exists())
-                self.pipe.close()
+            if not self.closed:
+                still_open.append(Path(f"/dev/fd/{self.fileno()}").exists())
+                super().close()
 
-    class Popen(subprocess.Popen):
-        def __init__(self, *arguments, **options):
-            super().__init__(*arguments, **options)
-            if options.get("pass_fds"):
-                self.stdin, self.stdout = Watched(self.stdin), Watched(self.stdout)
-
-    monkeypatch.setattr(subprocess, "Popen", Popen)
+    monkeypatch.setattr("cacheeval.processes.process.FileIO", Watched)
     result = uvloop.run(start(sandboxes(False), version, "wc -c", prompt="x" * 1_000_000))
-    assert (result.output.strip(), still_open) == (b"1000000", [True, True])
+    assert (result.output.strip(), still_open) == (b"1000000", [True] * 3)
 
 
-def test_cancelling_while_a_process_ends_still_waits_for_it(sandboxes, confined, version):
-    sandbox = sandboxes(confined)
-
+def test_cancelling_while_a_process_ends_still_waits_for_it(sandbox, version, nap):
     async def cancelled_as_it_ends():
-        before, stop = set(psutil.Process().children()), asyncio.Event()
-        running = asyncio.create_task(start(sandbox, version, shell("touch began; sleep 600"), stop=stop))
-        while not (sandbox.workspace / "began").exists():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        stop = asyncio.Event()
+        trial = asyncio.create_task(start(sandbox, version, nap, stop=stop))
+        await asyncio.to_thread(wait_until, lambda: running(nap))
         stop.set()
-        while not running.done():
+        while not trial.done():
             await asyncio.sleep(0)
             await asyncio.sleep(0)
-            running.cancel()
-        return set(psutil.Process().children()) - before
+            trial.cancel()
+        return running(nap)
 
-    assert asyncio.run(cancelled_as_it_ends()) == set()
+    assert asyncio.run(cancelled_as_it_ends()) == 0
