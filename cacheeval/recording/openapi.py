@@ -13,6 +13,8 @@ PAGE = "/openapi.json"
 _PROMPTS = ("messages", "message", "prompt", "question", "query", "userinput", "usermessage", "input", "text")
 _ANSWERS = ("reply", "answer", "response", "output", "result", "message", "content", "text")
 _SESSION = re.compile(r"x?(session|thread|conversation|chat)(id)?")
+# `import` calls this var `customer`, and only under that name does a run see what customers share.
+_CUSTOMER = re.compile(r"x?(customer|user)(id)?")
 _CHAT_PATH = re.compile(r"chat|agent|ask|message|invoke|quer|complet")
 _PLAIN = {"integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
 _DEEPEST = 5
@@ -100,7 +102,9 @@ def _resolved(schema: Any, page: Any) -> Any:
 
 
 def _placeholder(name: str) -> str:
-    return "{session}" if _SESSION.fullmatch(_plain(name)) else "{vars." + re.sub(r"\W", "_", name) + "}"
+    if _SESSION.fullmatch(_plain(name)):
+        return "{session}"
+    return "{vars." + ("customer" if _CUSTOMER.fullmatch(_plain(name)) else re.sub(r"\W", "_", name)) + "}"
 
 
 def _likeliest(names: list[str], usual: tuple[str, ...]) -> str | None:

@@ -189,7 +189,7 @@ def test_the_request_is_read_from_an_openapi_page():
         "Order": {"properties": {"order_id": text}, "required": ["order_id"]},
     }
     paths = {"/orders": post("Order"), "/chat/stream": post("Ask"), "/chat": post("Ask"), "/up": {"get": {}}}
-    body = {"question": "{prompt}", "user_id": "{vars.user_id}", "threadId": "{session}"}
+    body = {"question": "{prompt}", "user_id": "{vars.customer}", "threadId": "{session}"}
     found = requests_in({"paths": paths, "components": {"schemas": schemas}})
     assert found == [Request("/chat", body), Request("/chat/stream", body)]
     assert (
