@@ -4,6 +4,10 @@ local_engine.py [ARGUMENTS]   set up, start, replay the local-engine suite with 
 local_engine.py questions     the same with the local-questions suite, live; ARGUMENTS may follow
 local_engine.py setup         only install the server and convert the model
 local_engine.py serve         set up, start, print the address and wait for Ctrl-C
+
+`scripts/engine --new timestamp --pairs 4` is enough to block; a pass takes more pairs, as times are noisy.
+The model is too small to call a tool, so the local-engine suite is only for `replay`. All that is installed,
+about 1.5 GB, goes in `.tools/`. Only llama.cpp's build 9222 on x86-64 Linux has been tested.
 """
 
 import argparse
@@ -34,6 +38,7 @@ START_SECONDS = 120
 
 FLAGS = {
     "--alias": MODEL_NAME,
+    # The model's own template drops tools without a word.
     "--chat-template-file": str(HERE / "chat_template.jinja"),
     "--ctx-size": "8192",
     "--parallel": "1",

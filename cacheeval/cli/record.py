@@ -122,7 +122,7 @@ def record(
         cwd,
         "A task holds prompt text and tool results: read it before you commit it.",
         "A replay fakes the model and runs the agent's tools for real, every time. A tool that must not "
-        "run again (mail, payments) can take its recorded result instead: see docs/recording.md.",
+        "run again (mail, payments) can take its recorded result instead: see examples/fixed-results.",
     )
     say_how_to_run(suite, version, cwd)
 

@@ -1,4 +1,5 @@
 # A fork's pull request cannot write comments, so this workflow posts its report afterwards.
+# It reads the artifact `cacheeval`, which cacheeval's action uploads.
 # It holds a write token: it must never check out or run the fork's code.
 name: cacheeval comment
 
@@ -21,7 +22,9 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 10
     steps:
-      - run: pipx install git+https://github.com/OWNER/cacheeval
+      - run: pipx install "$SOURCE"
+        env:
+          SOURCE: ${{ secrets.CACHEEVAL_SOURCE }} # What pip should install cacheeval from.
       - uses: actions/download-artifact@v8
         with:
           name: cacheeval

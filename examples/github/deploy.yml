@@ -20,25 +20,23 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          fetch-depth: 0
+      - name: Install cacheeval and its sandbox
+        env:
+          SOURCE: ${{ secrets.CACHEEVAL_SOURCE }} # What pip should install cacheeval from.
+        run: |
+          pipx install "$SOURCE"
+          sudo apt-get update -qq && sudo apt-get install -qqy bubblewrap
+          sudo sysctl -qw kernel.apparmor_restrict_unprivileged_userns=0 || true
       # Install what your agent needs here, or give its version a `setup` in suite.yaml.
       - name: Does the provider reuse the prompt, and how fast?
-        uses: OWNER/cacheeval@main
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        with:
-          name: replay
-          mode: replay
-          old: git:deployed
-          args: --max-cost=25
+        run: cacheeval run --old git:deployed --mode replay --max-cost 25
       - name: Does the agent still solve its tasks, and at what cost?
-        uses: OWNER/cacheeval@main
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        with:
-          name: live
-          mode: live
-          old: git:deployed
-          args: --max-cost=75
+        run: cacheeval run --old git:deployed --mode live --max-cost 75
 
   deploy:
     needs: measure

@@ -6,7 +6,10 @@ cacheeval:
   variables:
     GIT_DEPTH: "0" # The base must be in the clone.
   before_script:
-    - pip install git+https://github.com/OWNER/cacheeval
+    # Set the variable CACHEEVAL_SOURCE to what pip should install cacheeval from.
+    - python -m venv /opt/cacheeval
+    - /opt/cacheeval/bin/pip install "${CACHEEVAL_SOURCE:?}"
+    - ln -s /opt/cacheeval/bin/cacheeval /usr/local/bin/
     # Install what your agent needs here, or give its version a `setup` in suite.yaml.
   script:
     # A merged-results pipeline builds on the target's tip; any other, on the merge base.

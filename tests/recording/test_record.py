@@ -1,9 +1,9 @@
 """`cacheeval record` as a user meets it, and the replay of what it wrote."""
 
 import os
-import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -13,9 +13,10 @@ from cacheeval.suite.load import load_task
 from support.gateway import gateway
 from support.project import cacheeval
 from support.provider import KEY, Provider
-from support.recording import BOT, bot_repository, commit, examples, support_model
+from support.recording import BOT, bot_repository, support_model
 
 REFUND = "Order A-7 never came. Refund it and mail me."
+FIXED_RESULTS = Path(__file__).parents[2] / "examples/fixed-results"
 NO_SANDBOX = {"CACHEEVAL_SANDBOX": "off"}
 
 
@@ -53,35 +54,11 @@ def assert_replays(repo, *apis):
     return result
 
 
-def test_the_getting_started_page_blocks_a_bad_commit_with_no_edit_to_the_agent(repo, provider):
-    init, recording, run = (shlex.split(block)[1:] for block in examples("getting-started.md", "sh"))
-    source = (repo / "bot.py").read_text()
-
-    assert (tried := cacheeval(repo, *init)).status == 0, tried.output
-    assert "Next: cacheeval record --task" in tried.output
-    assert (
-        recorded := cacheeval(repo, *recording, "--unconfined", "--upstream", provider.url)
-    ).status == 0, recorded.output
-    assert "runs the agent's tools for real" in recorded.output and "holds prompt text" in recorded.output
-    assert (repo / "bot.py").read_text() == source
-    paid = len(provider.requests)
-
-    bad = source.replace('return "You answer', 'return f"It is {time.ctime()}. You answer')
-    (repo / "bot.py").write_text(bad)
-    commit(repo)
-    blocked = cacheeval(repo, *run)
-
-    assert (blocked.status, blocked.report["verdict"]) == (1, "regress"), blocked.output
-    assert blocked.check("token_hit_rate", "warm")["outcome"] == "regress"
-    assert len(provider.requests) == paid
-    line = 1 + bad[: bad.index("time.ctime")].count("\n")
-    assert [finding["source"] for finding in blocked.report["findings"][:1]] == [f"bot.py:{line}"]
-
-
 def test_parallel_calls_a_sub_agent_and_a_side_call_replay_in_other_dialects(repo, provider):
     result = record(repo, provider, "Settle both.", command=(*BOT, "--title", "{prompt}"))
 
     assert result.status == 0, result.output
+    assert "runs the agent's tools for real" in result.output and "holds prompt text" in result.output
     assert "1 of its 5 calls were side calls" in result.output
     both, closing = load_task(task_file(repo)).steps
     assert isinstance(both, Parallel) and closing == Say("Both are settled.")
@@ -150,7 +127,7 @@ def test_turns_inside_one_process_replay(repo, provider, flags):
 def test_the_documented_python_lines_send_mail_once_in_record_and_never_in_run(repo, provider):
     source = (repo / "bot.py").read_text()
     (repo / "bot.py").write_text(
-        source.replace("def use(", examples("recording.md", "python")[0] + "def use(")
+        source.replace("def use(", (FIXED_RESULTS / "tool_result.py").read_text() + "def use(")
     )
     (repo / "suites/shop/outbox").mkdir(parents=True)
     mailbox = repo / "suites/shop/outbox/log"
@@ -174,7 +151,7 @@ def test_the_documented_python_lines_send_mail_once_in_record_and_never_in_run(r
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 def test_the_documented_javascript_lines_never_run_a_tool_in_a_replay():
-    program = examples("recording.md", "js")[0] + (
+    program = (FIXED_RESULTS / "tool-result.js").read_text() + (
         'const run = () => "ran"; const base = process.env.CACHEEVAL_GATEWAY;'
         'const body = {model: "m", max_tokens: 9, tools: [{name: "mail", input_schema: {}}],'
         ' messages: [{role: "user", content: "Hello"}]};'

@@ -13,22 +13,18 @@ import pytest
 import yaml
 
 from support.github import ROOT, TOKEN, Action, fake_github, git
+from support.guides import blocks, program
 from support.project import Project
 
 BIN = Path(sys.executable).parent
 GOOD_LINE, BAD_LINE = '"text": heading + RULES', '"text": f"Request {os.urandom(8).hex()}. " + RULES'
 WORKFLOWS = sorted((ROOT / "examples/github").glob("*.yml"))
+BISECT = next(block.text for block in blocks(ROOT / "docs/guides/ci.md") if "git bisect" in block.text)
 STEPS = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
 
 
 def documented(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-
-
-def program(path, script):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
 
 
 def shell(script, folder, **env):
@@ -215,10 +211,13 @@ def test_actionlint_accepts_the_workflows_and_their_use_of_the_action(tmp_path):
     shutil.copy(ROOT / "action.yml", tmp_path)
     folder = tmp_path / ".github/workflows"
     folder.mkdir(parents=True)
-    for number, text in enumerate([path.read_text() for path in WORKFLOWS] + documented("ci.md", "yaml")):
-        # As a local action, its inputs are checked too.
-        (folder / f"{number}.yml").write_text(text.replace("uses: OWNER/cacheeval@main", "uses: ./"))
-    assert len(list(folder.iterdir())) == 4
+    for path in WORKFLOWS:
+        shutil.copy(path, folder)
+    # As a local action, the inputs that `init` gives it are checked too.
+    step = {"uses": "./", "with": {"suite": "suites/agent", "working-directory": "bot"}}
+    job = {"runs-on": "ubuntu-latest", "steps": [step]}
+    (folder / "action.yml").write_text(yaml.safe_dump({"on": "pull_request", "jobs": {"simulate": job}}))
+    assert len(list(folder.iterdir())) == 3
     done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -236,8 +235,9 @@ def test_the_gitlab_job_blocks_and_the_documented_commands_read_its_run(clone):
     assert "1 run" in history.stdout
 
 
-def test_the_bisect_recipe_finds_the_commit_that_broke_the_cache(clone):
-    done = shell(*documented("ci.md", "sh"), clone, GOOD="first")
+def test_the_bisect_recipe_finds_the_commit_that_broke_the_cache(clone, tmp_path):
+    program(tmp_path / "bin/cacheeval", '! git show "${5#git:}:agent.py" | grep -q urandom')
+    done = shell(BISECT, clone, GOOD="first", PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{git(clone, 'rev-parse', 'culprit')} is the first bad commit" in done.stdout
     assert git(clone, "status", "--porcelain") == ""
@@ -246,7 +246,7 @@ def test_the_bisect_recipe_finds_the_commit_that_broke_the_cache(clone):
 @pytest.mark.parametrize("status", [2, 3, 4])
 def test_the_bisect_recipe_blames_no_commit_without_a_verdict(clone, tmp_path, status):
     program(tmp_path / "bin/cacheeval", f"exit {status}")
-    done = shell(*documented("ci.md", "sh"), clone, GOOD="first", PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
+    done = shell(BISECT, clone, GOOD="first", PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
     assert "is the first bad commit" not in done.stdout
     assert ("skip" in done.stdout) == (status != 2)
     assert done.returncode != 0

@@ -1,6 +1,11 @@
 """An agent that repairs a failing CI build in its working directory.
 
 One rule keeps its prompt cacheable: what has been sent is never changed, and whatever is new goes last.
+It imports nothing from cacheeval and is meant to be copied, without `mistakes/`. It runs any command that the
+model writes, so by itself it belongs in a container.
+
+To try a change, write a subclass of `Agent` named `Changed`, as in `mistakes/`, and name its file in the
+variable AGENT_CHANGE. AGENT_SDK chooses the API, and AGENT_MODEL the model.
 """
 
 import argparse
