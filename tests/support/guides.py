@@ -28,8 +28,9 @@ from support.provider import KEY
 # Keeps every command on loopback, and small. Two pairs cannot pass a paid run, only not block it.
 _CACHEEVAL = """\
 case "$*" in
-    record*) set -- "$@" --upstream "$PROVIDER" ;;
-    run*--mode*) "{python}" -m cacheeval "$@" --upstream "$PROVIDER" --pairs 2 --max-pairs 2 --measure-anyway
+    record*) set -- "$@" --upstream "$PROVIDER" --unconfined ;;
+    run*--mode*) set -- "$@" --upstream "$PROVIDER" --unconfined --pairs 2 --max-pairs 2 --measure-anyway
+        "{python}" -m cacheeval "$@"
         status=$?; exit $((status == 3 ? 0 : status)) ;;
     "run ci-repair") set -- "$@" --task lint-gate ;;
     run*) set -- "$@" --max-pairs 2 ${{TASK:+--task "$TASK"}} ;;
