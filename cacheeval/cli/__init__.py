@@ -13,7 +13,7 @@ from cacheeval.cli.status import BAD_INPUT, EXIT_STATUS, INTERRUPTED
 from cacheeval.cli.streams import steady_streams
 from cacheeval.core.errors import InputError, check_utf8
 
-_COLLECT_AFTER = 40_000
+COLLECT_AFTER = 40_000
 """New objects between searches for cycles. Python's 700 spends a tenth of a short command on them."""
 _BAD_PATH = (
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ELOOP, errno.ENAMETOOLONG),
@@ -23,7 +23,7 @@ _BAD_PATH = (
 
 def main() -> None:
     """A crash must never look like a verdict, so only a judged run exits 0, 1 or 3."""
-    gc.set_threshold(_COLLECT_AFTER)
+    gc.set_threshold(COLLECT_AFTER)
     # numpy and scipy would each spin a thread per core. `os.environ`, and so an agent, never sees this.
     os.putenv("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -20,24 +20,25 @@ class Found(NamedTuple):
 
 def find_words(words: str, texts: Sequence[str]) -> list[Found]:
     """Each text that holds them whole. Failing any, each with a line or JSON string of theirs."""
-    for pattern in _patterns(words):
-        if found := [Found(n, hit.start()) for n, text in enumerate(texts) if (hit := pattern.search(text))]:
+    if len(whole := words.strip()) < _TELLING:
+        # A pattern that began by looking behind would be tried at every character of a long prompt.
+        alone = re.compile(rf"{re.escape(whole)}(?<!\w{re.escape(whole)})(?!\w)")
+        return [
+            Found(n, hit.start()) for n, text in enumerate(texts) if whole and (hit := alone.search(text))
+        ]
+    for choices in _choices(whole):
+        places = ([at for each in choices if (at := text.find(each)) >= 0] for text in texts)
+        if found := [Found(n, min(own)) for n, own in enumerate(places) if own]:
             return found
     return []
 
 
 @lru_cache(256)
-def _patterns(words: str) -> list[re.Pattern[str]]:
-    if not (whole := words.strip()):
-        return []
-    if len(whole) < _TELLING:
-        # A pattern that began by looking behind would be tried at every character of a long prompt.
-        literal = re.escape(whole)
-        return [re.compile(rf"{literal}(?<!\w{literal})(?!\w)")]
+def _choices(whole: str) -> tuple[set[str], set[str]]:
+    """Its spellings, and its longest pieces."""
     pieces = [piece for found in _PIECE.findall(whole) if len(piece := found.strip()) >= _TELLING]
-    spellings = [whole, json.dumps(whole)[1:-1], json.dumps(whole, ensure_ascii=False)[1:-1]]
-    choices = (dict.fromkeys(spellings), sorted(pieces, key=len, reverse=True)[:_MOST_PIECES])
-    return [re.compile("|".join(map(re.escape, each))) for each in choices if each]
+    spellings = {whole, json.dumps(whole)[1:-1], json.dumps(whole, ensure_ascii=False)[1:-1]}
+    return spellings, set(sorted(pieces, key=len, reverse=True)[:_MOST_PIECES])
 
 
 class FirstWords:

@@ -64,17 +64,10 @@ def send_on(
     url: URL,
     headers: Mapping[str, str],
     body: bytes | AsyncIterator[bytes] | None,
-    exchange: Exchange,
 ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
     """A redirect is the caller's to follow, since it would take the key elsewhere."""
     return session.request(
-        method,
-        url,
-        headers=headers,
-        data=body,
-        allow_redirects=False,
-        proxy=proxy_for(url),
-        trace_request_ctx=exchange,
+        method, url, headers=headers, data=body, allow_redirects=False, proxy=proxy_for(url)
     )
 
 

@@ -5,10 +5,11 @@ import socket
 import ssl
 import time
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import aiohttp
+from aiohttp.connector import Connection
 from multidict import MultiDict
 from yarl import URL
 
@@ -22,20 +23,25 @@ _REDONE = ("content-length", "content-encoding", "accept-encoding")
 # A slow local engine can read a long prompt for minutes before it says anything.
 SILENCE_S = 900
 _PROXY_WANTS_A_PASSWORD = 407
+_relaying = ContextVar[Exchange]("relaying")
 
 
 def client(*, keep_alive: bool = True) -> aiohttp.ClientSession:
     patience = aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_S, sock_read=SILENCE_S)
-    trace = aiohttp.TraceConfig()
-    trace.on_connection_create_end.append(_connected)
-    trace.on_connection_reuseconn.append(_connected)
     connector = aiohttp.TCPConnector(limit=0, force_close=not keep_alive)
-    return new_session(connector, timeout=patience, trace_configs=[trace])
+    return new_session(connector, timeout=patience, request_class=_Sending)
 
 
-async def _connected(_session: aiohttp.ClientSession, context: SimpleNamespace, _details: object) -> None:
-    """Connecting can fail in more ways than have names, and until it succeeds nothing can be billed."""
-    context.trace_request_ctx.refused = False
+class _Sending(aiohttp.ClientRequest):
+    """Connecting can fail in more ways than have names, and until it succeeds nothing can be billed.
+
+    aiohttp's tracing would tell the same, at a price for every step of every request.
+    """
+
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        if (exchange := _relaying.get(None)) is not None:
+            exchange.refused = False
+        return await super().send(conn)
 
 
 def end_to_end(headers: Mapping[str, str]) -> MultiDict[str]:
@@ -114,8 +120,9 @@ async def relay(
     unsure, unreached = b"", ""
     sent = {**end_to_end(outgoing.headers), "accept-encoding": "identity"}
     exchange.refused, arrivals = True, Arrivals(exchange)
+    relaying = _relaying.set(exchange)
     try:
-        async with send_on(session, outgoing.method, url, sent, outgoing.body or None, exchange) as response:
+        async with send_on(session, outgoing.method, url, sent, outgoing.body or None) as response:
             if response.status == _PROXY_WANTS_A_PASSWORD:  # Its page may quote the one that it was given.
                 exchange.refused = True
                 return Relayed({}, False, proxy_refusal(response.status, url))
@@ -138,6 +145,7 @@ async def relay(
         if answer is not None and exchange.status == 200:
             answer.cut()
     finally:
+        _relaying.reset(relaying)
         arrivals.end()
         exchange.response_body = blank(b"".join(chunks), secrets)
         exchange.response_headers = storable(headers)

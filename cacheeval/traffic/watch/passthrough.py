@@ -146,7 +146,7 @@ class Passthrough:
             self._capacity.admit(request)
             body = _upload(request, copy) if request.body_exists else None
             async with send_on(
-                self._session, request.method, url, passed_on(request.headers), body, exchange
+                self._session, request.method, url, passed_on(request.headers), body
             ) as response:
                 exchange.status, headers = response.status, response.headers
                 answer = web.StreamResponse(
