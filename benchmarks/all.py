@@ -61,6 +61,9 @@ def service_rows(found):
     ):
         peers = {name: each[figure] for name, each in found.items() if name in harness.PEERS}
         yield Row(job, "s", found[ours][figure], peers, target)
+    if example := found.get(service.LANGGRAPH):
+        job = "`run`, 50 cases on the LangGraph example, with the free check: wall time"
+        yield Row(job, "s", example["wall_s"], {}, None, service.LANGGRAPH_LIMIT_S)
 
 
 def workspace_rows(found):

@@ -1,6 +1,6 @@
 """The service of service.py: `python answerer.py PORT VERSION [UPSTREAM]`. One model call for each question.
 
-It imports no SDK. Each call tells the mock how much CPU this process has used, which is not the runner's.
+It imports no SDK. Each call says how much CPU this process has used, which is not the runner's.
 """
 
 import http.client

@@ -4,6 +4,7 @@ It charges each call to a cap and a ledger, and records it, as in a run.
 """
 
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import runner
 import uvloop
 
+from cacheeval.cli import COLLECT_AFTER
 from cacheeval.gateway.handler import TrialGateway
 from cacheeval.gateway.http.server import serving
 from cacheeval.judging.trials import MeasuredRun
@@ -33,4 +35,5 @@ async def serve(folder, port, upstream):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(COLLECT_AFTER)  # As the command line does.
     uvloop.run(serve(Path(tempfile.mkdtemp(dir=Path.home())), int(sys.argv[1]), sys.argv[2]))

@@ -118,8 +118,11 @@ class Cost(NamedTuple):
         return cpu | {"mib": round(self.mib), "wall_s": round(self.wall_s, 2)}
 
 
-def cost(command, cwd=None, env=None, statuses=(0,)):
-    """Runs a command to its end, with an empty home. `output` is its standard output."""
+def cost(command, cwd=None, env=None, statuses=(0,), *, memory=True):
+    """Runs a command to its end, with an empty home. `output` is its standard output.
+
+    Sampling the `memory` of many processes takes a core's time from them, so a wall time goes without.
+    """
     with (
         tempfile.TemporaryDirectory() as home,
         tempfile.TemporaryFile("w+") as output,
@@ -134,7 +137,7 @@ def cost(command, cwd=None, env=None, statuses=(0,)):
             stdout=output,
             stderr=errors,
         )
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        while not (ended := os.wait4(process.pid, os.WNOHANG if memory else 0))[0]:
             time.sleep(0.03)
             peak = max(peak, resident(process.pid))
         wall_s, usage = time.perf_counter() - began, ended[2]

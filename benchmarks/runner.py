@@ -40,24 +40,19 @@ def mock(port):
     usage = {"input_tokens": 9, "cache_read_input_tokens": 20_000, "cache_creation_input_tokens": 0}
     reply = {"type": "message", "role": "assistant", "model": MODEL, "stop_reason": "end_turn"}
     reply |= {"content": [{"type": "text", "text": "ok " * 50}], "usage": usage | {"output_tokens": 50}}
-    calls, services = 0, {}
+    calls = 0
 
     async def answer(request):
         nonlocal calls
         await request.read()
         calls += 1
-        if (client := request.headers.get("user-agent", "").split())[:1] == ["answerer"]:
-            services[client[1]] = float(client[2])
         return web.json_response(reply | {"id": f"msg_{calls}"})
 
     async def count(_):
         return web.json_response(calls)
 
-    async def cpu(_):
-        return web.json_response(sum(services.values()))
-
     app = web.Application()
-    app.add_routes([web.post("/v1/messages", answer), web.get("/calls", count), web.get("/cpu", cpu)])
+    app.add_routes([web.post("/v1/messages", answer), web.get("/calls", count)])
     web.run_app(app, host="127.0.0.1", port=port, access_log=None, print=None)
 
 
@@ -68,8 +63,8 @@ def mocked():
         yield f"http://127.0.0.1:{port}"
 
 
-def served(url, what="calls"):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/{what}") as page:
+def served(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/calls") as page:
         return json.load(page)
 
 
@@ -90,9 +85,9 @@ def run_command(url, pairs, jobs, *, free_check=False):
     return [*CACHEEVAL, "run", *paid, "--pairs", pairs, "--max-pairs", pairs, "--jobs", jobs, "--out", "out"]
 
 
-def judged(command, folder, calls_each):
+def judged(command, folder, calls_each, *, memory=True):
     """Times on a busy loopback are noise, so any verdict will do, provided that every call was judged."""
-    spent = cost(command, folder, statuses=(0, 1, 3))
+    spent = cost(command, folder, statuses=(0, 1, 3), memory=memory)
     versions = [
         states["all"] for states in json.loads((folder / "out/report.json").read_text())["versions"].values()
     ]

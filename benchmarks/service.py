@@ -1,8 +1,10 @@
 """500 cases on two versions of one HTTP service, through `cacheeval run` and promptfoo's HTTP provider.
 
 Both ask 8 at a time and check each answer for `ok`. cacheeval starts the services itself, in sandboxes,
-and that is in its figures. promptfoo finds them running. Neither is charged the services' own CPU,
-except in the free check, whose calls do not reach the mock that counts it.
+and that is in its figures. promptfoo finds them running. Neither is charged the services' own CPU.
+
+Then 50 cases on the LangGraph example, `live` against a stand-in on loopback, as a first run with the
+default settings. It needs `tools/install_examples .tools/examples`.
 """
 
 import json
@@ -14,10 +16,15 @@ from pathlib import Path
 
 import harness
 import runner
-from harness import cost, free_port, note, started
+import service_examples as examples
+from harness import CACHEEVAL, cost, free_port, note, started
+
+from cacheeval.store.exchanges import SUFFIX, read_exchanges
 
 CASES, JOBS, VERSIONS = 500, 8, ("v1", "v2")
 OURS, CHECKED = "cacheeval run", "cacheeval run, with the free check"
+LANGGRAPH, LANGGRAPH_LIMIT_S = "LangGraph, 50 cases", 20
+INSTALLS = harness.ROOT / ".tools/examples"
 SERVICE = Path(__file__).resolve().with_name("answerer.py")
 
 
@@ -34,9 +41,31 @@ def write_suite(folder, cases):
 
 def ours(folder, url, cases, free_check):
     write_suite(folder, cases)
-    before = runner.served(url, "cpu")
-    spent = runner.judged(runner.run_command(url, cases, JOBS, free_check=free_check), folder, cases)
-    return spent._replace(agents_s=runner.served(url, "cpu") - before)
+    spent = runner.judged(
+        runner.run_command(url, cases, JOBS, free_check=free_check), folder, cases, memory=False
+    )
+    return spent._replace(agents_s=services_cpu_s(folder))
+
+
+def services_cpu_s(folder):
+    """By what each instance said of itself in its last recorded call."""
+    used = {}
+    for file in folder.glob(f".cacheeval/runs/*/*{SUFFIX}"):
+        for exchange in read_exchanges(file):
+            _, name, seconds = exchange.request_headers["user-agent"].split()
+            used[name] = max(used.get(name, 0), float(seconds))
+    return sum(used.values())
+
+
+def langgraph(folder):
+    example = examples.LangGraph(folder, INSTALLS)
+    examples.commit_fifty_cases(example)
+    example.reword()
+    untimed = [f"--threshold={name}=off" for name in examples.UNTIMED]  # Noise would ask for more pairs.
+    with examples.shop_provider() as provider:
+        live = ("--mode", "live", "--upstream", provider.url, *untimed)
+        keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), examples.KEY)
+        return cost([*CACHEEVAL, "run", "--old", "git:HEAD", *live], example.folder, keys, memory=False)
 
 
 def promptfoo(folder, url, cases, program):
@@ -54,7 +83,7 @@ def promptfoo(folder, url, cases, program):
         (folder / "pf.json").write_text(json.dumps(config))
         (folder / "tests.csv").write_text("\n".join(["i", *map(str, range(cases))]))
         options = ("-j", JOBS, "--no-cache", "--no-table", "--no-progress-bar")
-        return cost([program, "eval", "-c", "pf.json", *options], folder, runner.offline(url))
+        return cost([program, "eval", "-c", "pf.json", *options], folder, runner.offline(url), memory=False)
 
 
 def measure(peers, rounds, cases):
@@ -68,6 +97,13 @@ def measure(peers, rounds, cases):
             with tempfile.TemporaryDirectory() as folder:
                 costs.setdefault(name, []).append(job(Path(folder), url, cases, *more))
             assert runner.served(url) - before >= 2 * cases, f"{name} left cases out"
+    if (INSTALLS / "langgraph").exists():
+        for _ in range(rounds):
+            note(f"Running {LANGGRAPH}")
+            with tempfile.TemporaryDirectory() as folder:
+                costs.setdefault(LANGGRAPH, []).append(langgraph(folder))
+    else:
+        note(f"{LANGGRAPH} is skipped: run `tools/install_examples .tools/examples`.")
     return {name: harness.median(each).figures() for name, each in costs.items()}
 
 

@@ -26,6 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.examples import AiSdk, Example, LangGraph
 from support.project import QUICK, UNTIMED, Result
+from support.provider import KEY as KEY
 from support.shop_model import shop_provider
 
 QUICK.clear()  # As many pairs as a user gets, and as long a search for the line.
