@@ -11,6 +11,7 @@ from typing import get_args
 
 import typer
 import yaml
+from msgspec.structs import asdict
 
 from cacheeval.cache.accuracy import measured
 from cacheeval.cache.rules import Rule
@@ -29,8 +30,9 @@ _LIMITS = {
     "trial_seconds": "The longest that a trial may take",
     "trial_calls": "The most model calls in a trial",
     "max_cost": "A paid run's cap in dollars",
-    "max_tokens": "Its cap for models with no price",
+    "max_tokens": "A further cap, for models with no price",
     "start_seconds": "How long a service has to get ready",
+    "soft_cap": "As `--soft-cap`",
 }
 
 
@@ -84,12 +86,15 @@ def _described(parameter):
 
 
 def limits():
-    defaults = Limits()
     rows = (
-        (f"`limits.{key}`", f"{_LIMITS[key]}. Default: {getattr(defaults, key):,.0f}.")
-        for key in Limits.__struct_fields__
+        (f"`limits.{key}`", f"{_LIMITS[key]}. Default: {_plain(default)}.")
+        for key, default in asdict(Limits()).items()
     )
     return table(("Key", "Meaning"), rows)
+
+
+def _plain(value):
+    return str(value).lower() if isinstance(value, bool) else f"{value:,.0f}"
 
 
 def presets():

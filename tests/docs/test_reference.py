@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cacheeval.cli.status import BAD_INPUT, EXIT_STATUS, INTERRUPTED
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "docs/reference"
 
 
