@@ -89,8 +89,8 @@ def proxy_rows(found):
 
 def audit_rows(found):
     jobs = (
-        ("diagnosis", "`audit`, 200 turns (55 MB): CPU", "prefixguard"),
-        ("logs", "`audit`, 200 MB of logs: CPU", "kvleak"),
+        ("diagnosis", "`audit`, 200 turns (55 MB), first run: CPU", "prefixguard"),
+        ("logs", "`audit`, 200 MB of logs, first run: CPU", "kvleak"),
         ("logs", "the same, beside a tool that finds no breaks", "ccusage"),
         ("large diagnosis", "`audit`, 10 conversations of 200 turns (550 MB): CPU", "prefixguard"),
         ("large logs", "`audit`, 2 GB of logs: CPU", "kvleak"),
@@ -98,7 +98,7 @@ def audit_rows(found):
     for key, job, peer in jobs:
         if results := found.get(key):
             peers = {peer: results[peer]["cpu_s"]} if peer in results else {}
-            yield Row(job, "s", results[audit.OURS]["cpu_s"], peers, audit.TARGETS[peer])
+            yield Row(job, "s", results[audit.OURS]["cpu_s"], peers, audit.TARGETS.get(key))
 
 
 def storage_rows(found):

@@ -3,9 +3,11 @@
 diagnosis: 200 turns of one conversation (55 MB), beside prefixguard
 logs:      200 Claude Code sessions (200 MB), beside kvleak and ccusage
 
-Each program runs once unmeasured, which leaves its bytecode. Then each job runs once at ten times its size.
+These are each program's first run after installing, with the bytecode that pip leaves and no warm-up.
+The targets are for ten times these sizes, where the figure is the median of `--rounds`.
 """
 
+import compileall
 import json
 import re
 import sys
@@ -16,7 +18,7 @@ import harness
 from harness import CACHEEVAL, cost
 
 OURS, TIMES = "cacheeval", 10
-TARGETS = {"prefixguard": 0.5, "kvleak": 0.5, "ccusage": 1.0}
+TARGETS = {"large diagnosis": 0.5, "large logs": 0.5}
 _PREFIXGUARD = """
 import json, sys
 from prefixguard import PrefixGuard
@@ -30,29 +32,29 @@ for name in sys.argv[1:]:
 """
 
 
-def race(path, peers, breaks, repeats, env=None):
-    """The programs take turns, so that a busy spell slows them alike. With no `repeats`, the first counts."""
+def race(path, peers, breaks, rounds, env=None):
+    """The programs take turns, so that a busy spell slows them alike."""
     ours = [*CACHEEVAL, "audit", path, "--json"]
     commands = {OURS: ours} | {name: command for name, command in peers.items() if command[0]}
     costs = {name: [] for name in commands}
-    for _ in range(repeats + 1):
+    for _ in range(rounds):
         for name, command in commands.items():
             costs[name].append(cost(command, env=env))
     found = sum(finding["calls"] for finding in json.loads(costs[OURS][-1].output)["findings"])
     if found != breaks:
         sys.exit(f"cacheeval found {found} breaks in {path.name}, which has {breaks}")
-    return {name: harness.median(runs[1:] or runs).figures() for name, runs in costs.items()}
+    return {name: harness.median(runs).figures() for name, runs in costs.items()}
 
 
-def diagnosis(folder, peers, repeats):
+def diagnosis(folder, peers, rounds):
     paths = [folder / f"conversation-{seed}.jsonl" for seed in range(1, TIMES + 1)]
     for seed, path in enumerate(paths, 1):
         if harness.workload("conversation", path, "--seed", seed) is None:
             return {}
     guard = [harness.program("prefixguard", peers), "-c", _PREFIXGUARD]
     return {
-        "diagnosis": race(paths[0], {"prefixguard": [*guard, paths[0]]}, 1, repeats),
-        "large diagnosis": race(folder, {"prefixguard": [*guard, *paths]}, TIMES, 0),
+        "diagnosis": race(paths[0], {"prefixguard": [*guard, paths[0]]}, 1, 1),
+        "large diagnosis": race(folder, {"prefixguard": [*guard, *paths]}, TIMES, rounds),
     }
 
 
@@ -65,7 +67,7 @@ def multiply(projects):
             file.with_name(f"{copy}{file.name}").write_bytes((b"%d" % copy).join(pieces))
 
 
-def logs(folder, peers, repeats):
+def logs(folder, peers, rounds):
     if (truth := harness.workload("claude-logs", folder)) is None:
         return {}
     projects, ccusage = folder / "projects", harness.program("ccusage", peers)
@@ -76,9 +78,10 @@ def logs(folder, peers, repeats):
         "ccusage": [ccusage, "claude", "daily", "--offline", "--json"],
     }
     breaks = truth["idle_breaks"] + truth["prefix_breaks"]
-    usual = race(projects, commands, breaks, repeats, {"CLAUDE_CONFIG_DIR": str(folder)})
+    usual = race(projects, commands, breaks, 1, {"CLAUDE_CONFIG_DIR": str(folder)})
     multiply(projects)
-    return {"logs": usual, "large logs": race(projects, {"kvleak": commands["kvleak"]}, TIMES * breaks, 0)}
+    large = race(projects, {"kvleak": commands["kvleak"]}, TIMES * breaks, rounds)
+    return {"logs": usual, "large logs": large}
 
 
 def show(results):
@@ -86,8 +89,9 @@ def show(results):
     for job, programs in results.items():
         for name, figures in programs.items():
             share = ""
-            if name in TARGETS:
-                share = f"{programs[OURS]['cpu_s'] / figures['cpu_s']:.2f} (target {TARGETS[name]})"
+            if name != OURS:
+                share = f"{programs[OURS]['cpu_s'] / figures['cpu_s']:.2f}"
+                share += f" (target {TARGETS[job]})" if job in TARGETS else ""
             cpu, mib, wall = (figures[key] for key in ("cpu_s", "mib", "wall_s"))
             print(f"{job:16} {name:21} {cpu:6.2f} {mib:4} {wall:6.2f}  {share}".rstrip())
 
@@ -95,6 +99,8 @@ def show(results):
 def main():
     parser = harness.parser(__doc__)
     options = parser.parse_args()
+    # As pip does when it installs a package, but not a checkout that is installed in place.
+    compileall.compile_dir(harness.ROOT / "cacheeval", quiet=2)
     results = {}
     for job in (diagnosis, logs):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,24 +1,21 @@
-"""cacheeval's own CPU and memory, its agents' apart, for each command on a small and a large input.
+"""cacheeval's own CPU and memory for each feature, on a tiny input, a usual one and one ten times as large.
 
-It takes about five minutes. Name jobs to run only those.
+Its agents' CPU is left out. Name jobs to run only those.
 """
 
 import argparse
+import compileall
 import json
-import shutil
 import sys
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import growth_inputs as inputs
 import harness
 import runner
 import talker
-
-from cacheeval.core.exchange import Reply, ToolCall
-from cacheeval.core.usage import Usage
-from cacheeval.dialects import Held, find_endpoint
 
 _OWN_COST = """
 import atexit, re, time
@@ -27,99 +24,121 @@ def tell():
     print("\\n", time.process_time(), int(peak) >> 10)
 atexit.register(tell)
 """
-_TURNS = 200
 _ANY_VERDICT = (0, 1, 3)
 """Times on a busy loopback are noise."""
 _STEPS = "steps: [{say: ok}]\n"
-_COMMAND = "from cacheeval.cli import main; main()"
+_FORMS = ("markdown", "json", "html", "junit", "sarif", "csv")
+_TRAFFIC = {"conversations_per_hour": 40_000, "customers": 10_000, "pauses": {"tool": "5s", "user": "2m"}}
+_FEW_PAIRS = {"CACHEEVAL_MIN_PAIRS": "1"}
+"""So that the number of trials follows the input."""
 
 
-def show(label, folder, *arguments, env=None, code=_COMMAND, statuses=(0,)):
-    known = set(folder.glob(".cacheeval/runs/*/[0-9]*.json"))
-    spent = harness.cost([sys.executable, "-c", _OWN_COST + code, *arguments], folder, env, statuses)
-    cpu_s, mib = map(float, spent.output.split()[-2:])
-    trials = set(folder.glob(".cacheeval/runs/*/[0-9]*.json")) - known
-    agents_s = sum(json.loads(file.read_text()).get("agent_cpu_s", 0) for file in trials)
-    print(f"| {label} | {cpu_s:.2f} | {mib:.0f} | {f'{agents_s:.1f}' if trials else ''} |", flush=True)
+def own_cost(folder, code, *arguments, env=None, statuses=(0,)):
+    """CPU seconds and MiB."""
+    command = [sys.executable, "-c", _OWN_COST + code, *arguments]
+    spent = harness.cost(command, folder, _FEW_PAIRS | (env or {}), statuses)
+    return tuple(map(float, spent.output.split()[-2:]))
 
 
-def afterwards(size, folder):
-    show(f"`report`, {size}", folder, "report")
-    show(f"`resume` with nothing left, {size}", folder, "resume")
-    show(f"`history`, {size}", folder, "history")
-    show(f"`load_run()`, {size}", folder, code="import cacheeval; cacheeval.load_run()")
+def command(folder, *arguments, **options):
+    return own_cost(folder, "from cacheeval.cli import main; main()", *arguments, **options)
 
 
-def tasks(folder, count):
-    runner.write_suite(folder, count, 1, _STEPS)
-    show(f"`run`, simulate, {count:,} tasks", folder, "run", "--seed", count)
-    afterwards(f"{count:,} tasks", folder)
+def python(folder, code):
+    return own_cost(folder, f"import cacheeval; {code}")
 
 
-def calls(folder, count):
-    port, pairs = harness.free_port(), count // 100
-    runner.write_suite(folder, pairs, 50)
-    with harness.started([sys.executable, Path(runner.__file__), "--mock", "{port}"], port):
-        command = runner.run_command(f"http://127.0.0.1:{port}", pairs, 1)[len(harness.CACHEEVAL) :]
-        show(
-            f"`run`, live, {count:,} calls of 100 KB",
-            folder,
-            *command,
-            "--seed",
-            count,
-            statuses=_ANY_VERDICT,
+def stored_run(folder, what):
+    forms = ("--format", "sarif", "--format", "csv")
+    yield f"`report` in every form, {what}", command(folder, "report", *forms, statuses=_ANY_VERDICT)
+    yield f"`load_run().write()`, {what}", python(folder, f"cacheeval.load_run().write('out', {_FORMS})")
+
+
+def services(folder, cases):
+    inputs.service_suite(folder, cases, traffic=_TRAFFIC)
+    with runner.mocked() as url:
+        yield (
+            "`record --all`, a service's cases",
+            command(folder, "record", "--all", "--unconfined", "--upstream", url),
         )
-    show(f"`report`, {count:,} calls", folder, "report", statuses=_ANY_VERDICT)
+        live = runner.run_command(url, cases, 2)[len(harness.CACHEEVAL) :]
+        yield "`run`, live, cases with assertions", command(folder, *live, statuses=_ANY_VERDICT)
+    yield from stored_run(folder, "live cases")
+    yield "`run`, simulate, cases with `traffic`", command(folder, "run", "--fresh-base")
+    yield "`run()`, the same", python(folder, "assert cacheeval.run(fresh_base=True)")
+    yield from stored_run(folder, "simulated cases")
+    yield "`resume` with nothing left", command(folder, "resume")
+    yield "`history`", command(folder, "history")
+    yield "`baseline`", command(folder, "baseline")
 
 
-def shipped(folder, _):
-    show("`run ci-repair`", folder, "run", "ci-repair")
+def imports(folder, cases):
+    for kind, writer in {
+        "rows of CSV": inputs.table,
+        "promptfoo tests": inputs.promptfoo,
+        "chats": inputs.chats,
+        "Langfuse sessions": inputs.langfuse,
+        "traces of one Langfuse session": inputs.one_session,
+        "LangSmith traces": inputs.langsmith,
+        "OpenTelemetry traces": inputs.spans,
+    }.items():
+        name, text = writer(cases)
+        inputs.write(own := folder / writer.__name__, {name: text})
+        yield f"`import`, {kind}", command(own, "import", name)
+        if writer in (inputs.langfuse, inputs.spans):
+            yield f"`audit`, {kind}", command(own, "audit", name)
+    yield "`import` again, nothing changed", command(own, "import", name)
 
 
-def write_conversations(file, api, count):
-    """Exchange JSONL in which `count` conversations take turns."""
-    dialect = find_endpoint("POST", api.path).dialect
-    talks = {talker.requests(api, f"question {number}"): None for number in range(count)}
-    with file.open("w", encoding="utf-8") as lines:
-        for turn in range(_TURNS):
-            for number, (talk, reply) in enumerate(talks.items()):
-                body = talk.send(reply)
-                prompt = dialect.read_prompt(api.path, {}, body, Held())
-                name = f"{number:06d}{turn:06d}"
-                said = Reply(name, calls=(ToolCall(name, "look", {"n": turn}),))
-                talks[talk] = dialect.write_reply(prompt, said, Usage(prompt.tokens, output=20))[1]
-                bodies = {"request_body": body.decode(), "response_body": talks[talk].decode()}
-                print(json.dumps({"method": "POST", "url": api.path, "status": 200} | bodies), file=lines)
+def differences(folder, turns):
+    """Every request is also checked for what its provider would refuse."""
+    fields = {"service_tier": "priority", "reasoning_effort": "high", "verbosity": "high"}
+    inputs.talker_suite(folder, "openai-chat", turns, fields)
+    play = ("run", "--fresh-base", "--search-seconds", 0)
+    yield "`run`, turns with changed settings", command(folder, *play, statuses=(1,))
+    yield "`run()`, the same", python(folder, "cacheeval.run(fresh_base=True, search_seconds=0)")
+    yield from stored_run(folder, "turns")
 
 
-def dialect(folder, name):
-    shutil.copy(talker.__file__, folder)
-    version = f"{{python}} -S {{root}}/talker.py {name} {{prompt}}"
-    suite = {"versions": {"v1": version, "v2": version}, "old": "v1", "new": "v2"}
-    (folder / "suite.yaml").write_text(json.dumps(suite))
-    steps = [{"call": {"name": "look", "arguments": {"n": n}}} for n in range(_TURNS - 1)]
-    (folder / "tasks/long").mkdir(parents=True)
-    (folder / "tasks/long/task.yaml").write_text(
-        json.dumps({"prompt": "Go.", "steps": [*steps, {"say": "ok"}]})
-    )
-    show(f"`run`, simulate, {_TURNS} turns, {name}", folder, "run")
-    for count in (1, 10):
-        write_conversations(log := folder / "log.jsonl", talker.APIS[name], count)
-        size = f"{count} of {_TURNS} turns ({log.stat().st_size / 1e6:.0f} MB)"
-        show(f"`audit`, {size}, {name}", folder, "audit", log, "--json")
-        if name == "anthropic":
-            task = ("--suite", f"from{count}", "--task", "t", "--conversation", 1)
-            show(f"`record --from`, {size}", folder, "record", "--from", log, *task)
+def dialects(folder, turns):
+    for name, api in talker.APIS.items():
+        (own := folder / name).mkdir()
+        inputs.talker_suite(own, name, turns)
+        yield f"`run`, turns, {name}", command(own, "run", "--fresh-base")
+        inputs.exchanges(own / "log.jsonl", api, 1, turns)
+        yield f"`audit`, turns, {name}", command(own, "audit", "log.jsonl")
+    task = ("--suite", "own", "--task", "t", "--conversation", 1)
+    yield "`record --from`, turns", command(own, "record", "--from", "log.jsonl", *task)
 
 
-def logs(folder, seeds):
-    for seed in range(2, 2 + seeds):
-        if harness.workload("claude-logs", folder / str(seed), "--seed", seed) is None:
-            return
-    harness.cost([*harness.CACHEEVAL, "audit", "."], folder)  # So that the files are read from memory.
-    size = f"{200 * seeds:,} MB of logs"
-    show(f"`audit --jobs 1`, {size}", folder, "audit", ".", "--jobs", 1)
-    show(f"`audit(jobs=1)`, {size}", folder, code="import cacheeval; cacheeval.audit('.', jobs=1)")
+def checks(folder, calls):
+    runner.write_suite(folder, 2, calls, 'check: test -s "$CACHEEVAL_TOOL_CALLS_FILE"\n')
+    with runner.mocked() as url:
+        live = runner.run_command(url, 2, 1)[len(harness.CACHEEVAL) :]
+        yield "`run`, live, `check` after calls of 100 KB", command(folder, *live, statuses=_ANY_VERDICT)
+
+
+def traffic(folder, conversations):
+    name, text = inputs.sessions(conversations)
+    inputs.write(folder, {name: text})
+    yield "`audit --out`, conversations", command(folder, "audit", name, "--out", "page")
+    yield "`audit()`, the same", python(folder, f"cacheeval.audit({name!r})")
+    middle = json.loads(text.splitlines()[conversations * 5])["timestamp"]
+    yield "`audit --split`", command(folder, "audit", name, "--split", middle, statuses=_ANY_VERDICT)
+    yield "`compare_traffic()`", python(folder, f"cacheeval.compare_traffic({name!r}, split={middle!r})")
+    inputs.talker_suite(folder, "anthropic", 20)
+    suite = json.loads((folder / "suite.yaml").read_text()) | {"traffic": {"from": [name]}}
+    inputs.write(folder, {"suite.yaml": suite})
+    yield "`run`, `traffic` learned from them", command(folder, "run", "--fresh-base")
+    yield "`run()`, the same", python(folder, "assert cacheeval.run(fresh_base=True)")
+    yield from stored_run(folder, "learned traffic")
+
+
+def culprit(folder, hunks):
+    inputs.pull_request(folder, hunks)
+    yield "`run` and its search, hunks", command(folder, "run", "--fresh-base", statuses=(1,))
+    found = "assert cacheeval.run(fresh_base=True).report.culprit.reverted[0].path == 'agent.py'"
+    yield "`run()`, the same", python(folder, found)
 
 
 class GitHub(BaseHTTPRequestHandler):
@@ -138,55 +157,58 @@ class GitHub(BaseHTTPRequestHandler):
         pass
 
 
-def blocked(folder, count):
-    runner.write_suite(folder, count, 1, _STEPS)
+def blocked(folder, tasks):
+    runner.write_suite(folder, tasks, 1, _STEPS)
     dearer = "env MODEL=claude-opus-4-5 {python} -S {root}/asker.py {prompt}"
-    harness.cost([*harness.CACHEEVAL, "run", "--new", dearer, "--out", "out"], folder, statuses=(1,))
+    play = ("run", "--new", dearer, "--out", "out")
+    yield "`run`, blocked, a process for each task", command(folder, *play, statuses=(1,))
+    yield from stored_run(folder, "blocked tasks")
     with HTTPServer(("127.0.0.1", 0), GitHub) as github:
         threading.Thread(target=github.serve_forever, daemon=True).start()
         env = {"GITHUB_API_URL": f"http://127.0.0.1:{github.server_port}", "GITHUB_REPOSITORY": "a/b"}
         posted = ("comment", "out/report.json", "--pr", 1, "--author", "bot")
-        show(f"`comment`, {count:,} tasks", folder, *posted, env=env | {"GITHUB_TOKEN": "dummy"})
-        github.shutdown()
-    show(f"`accept`, {count:,} tasks", folder, "accept", "--reason", "It is meant to.")
-
-
-def others(folder, _):
-    runner.write_suite(folder, 2, 1, _STEPS)
-    show("`run()`, 2 tasks", folder, code="import cacheeval; cacheeval.run()")
-    show("`baseline`, 2 tasks", folder, "baseline")
-    show("`explain`", folder, "explain", "dynamic-value")
-    agent = ("--suite", "own", "--", "env", "CALLS=1", f"MODEL={harness.MODEL}", "{python}", "-S")
-    agent += ("{root}/asker.py", "{prompt}")
-    show("`init`", folder, "init", *agent)
-    port = harness.free_port()
-    with harness.started([sys.executable, Path(runner.__file__), "--mock", "{port}"], port):
-        task = ("--task", "t", "--prompt", "Go.", "--upstream", f"http://127.0.0.1:{port}")
-        show("`record`, one call", folder, "record", "--unconfined", *task, *agent)
+        try:
+            yield "`comment`", command(folder, *posted, env=env | {"GITHUB_TOKEN": "dummy"})
+        finally:
+            github.shutdown()
+    yield "`accept`", command(folder, "accept", "--reason", "It is meant to.")
 
 
 JOBS = {
-    "tasks": (tasks, (2, 100, 1000)),
-    "calls": (calls, (1000, 10_000)),
-    "shipped": (shipped, (None,)),
-    "dialects": (dialect, talker.APIS),
-    "logs": (logs, (1, 10)),
-    "blocked": (blocked, (2, 1000)),
-    "others": (others, (None,)),
+    services: (2, 50, 500),
+    imports: (2, 200, 2000),
+    differences: (2, 20, 200),
+    dialects: (2, 20, 200),
+    checks: (2, 20, 200),
+    traffic: (4, 1000, 10_000),
+    culprit: (2, 200, 2000),
+    blocked: (2, 50, 500),
 }
+"""With the tiny, the usual and the large size."""
 
 
 def main():
+    jobs = {job.__name__: job for job in JOBS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    names = parser.parse_args().jobs or list(JOBS)
-    if unknown := set(names) - set(JOBS):
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(jobs))
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the inputs here, to profile on")
+    options = parser.parse_args()
+    if unknown := set(options.jobs) - set(jobs):
         parser.error(f"there is no job named {unknown.pop()}")
-    print("| Job | CPU s | MiB | The agents' CPU s |\n|---|--:|--:|--:|")
-    for job, sizes in map(JOBS.get, names):
-        for size in sizes:
-            with tempfile.TemporaryDirectory() as folder:
-                job(Path(folder), size)
+    compileall.compile_dir(harness.ROOT / "cacheeval", quiet=2)  # As pip does when it installs a package.
+    print("| Job | Sizes | Tiny, s | Usual, s | Large, s | Large, MiB |\n|---|---|--:|--:|--:|--:|")
+    for job in map(jobs.get, options.jobs or jobs):
+        by_size = []
+        for size in JOBS[job]:
+            with tempfile.TemporaryDirectory() as scratch:
+                (folder := Path(options.keep or scratch, f"{job.__name__}-{size}").resolve()).mkdir(
+                    parents=True
+                )
+                by_size.append(list(job(folder, size)))
+        sizes = " / ".join(f"{size:,}" for size in JOBS[job])
+        for row in zip(*by_size, strict=True):
+            (label, (_, mib)), seconds = row[-1], " | ".join(f"{cpu_s:.2f}" for _, (cpu_s, _) in row)
+            print(f"| {label} | {sizes} | {seconds} | {mib:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -130,6 +130,7 @@ def requests(api, prompt):
     """Yields each request's body, and is sent the reply's."""
     rng = random.Random(prompt)
     request = api.opening(" ".join(random.Random(0).choices(_WORDS, k=6000)), prompt)
+    request |= json.loads(os.environ.get("FIELDS", "{}"))
     while True:
         reply = yield json.dumps(request, ensure_ascii=False).encode()
         if not (added := api.turn(json.loads(reply), " ".join(rng.choices(_WORDS, k=400)))):
