@@ -5,13 +5,20 @@ leave something in: every namespace, /proc, the terminals and the folders in mem
 the forker's own sandbox, and the new one keeps no way back to it.
 """
 
+from __future__ import annotations
+
 import _signal  # type: ignore[import-not-found]
 import _socket
 import ctypes
 import posix
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+
+TYPE_CHECKING = False  # Whatever is imported here, every fork copies.
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+
+    _Step = tuple[Callable[..., object], *tuple[object, ...]]
 
 _CLONE3 = 435
 _NEW_NETWORK = 0x40000000
@@ -20,8 +27,6 @@ _READ_ONLY, _NO_SUID, _NO_DEVICES, _NO_EXEC, _REMOUNT, _BIND, _RECURSIVE = 1, 2,
 _DETACH = 2
 _SET_INTERFACE_FLAGS, _INTERFACE_UP = 0x8914, 1
 _DROP_FROM_BOUNDING_SET, _CAPABILITIES_VERSION = 24, 0x20080522
-
-_Step = tuple[Callable[..., object], *tuple[object, ...]]
 
 
 def _checked(name: str) -> Callable[..., None]:

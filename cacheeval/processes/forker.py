@@ -10,48 +10,57 @@ It starts as a supervisor does, in the sandbox or else on the host, and serves o
 It never reads what a supervisor is told, so no process inherits an earlier one's prompt or key.
 """
 
+from __future__ import annotations
+
 import _socket
 import marshal
 import posix
 import sys
-from types import CodeType
-from typing import Any
+
+TYPE_CHECKING = False  # Importing `typing` would cost more than all the rest, and every fork would copy it.
+if TYPE_CHECKING:
+    from typing import Any
 
 
-def _become_supervisor(line: _socket.socket, boot: CodeType, descriptors: list[int]) -> None:
-    line.sendall(b"+")
-    line.close()
+def _loaded(code: bytes) -> dict[str, Any]:
+    module: dict[str, Any] = {}
+    exec(marshal.loads(code), module)
+    return module
+
+
+def _take_over(descriptors: list[int]) -> tuple[int, ...]:
+    """Gives the arguments of the supervisor's `main`."""
     *streams, control = descriptors
     for number, stream in enumerate(streams):
         posix.dup2(stream, number)
         posix.close(stream)
-    sys.argv[1] = str(control)
-    exec(boot, {})
+    _, order = marshal.load(open(control, "rb", closefd=False))  # noqa: SIM115
+    return control, *marshal.loads(order)
 
 
-def main(inherited: int, boot: str, enclosure_code: bytes, settings: tuple[Any, ...] | None) -> None:
+def main(
+    inherited: int, supervisor_code: bytes, enclosure_code: bytes, settings: tuple[Any, ...] | None
+) -> None:
     """`settings` are those of an `Enclosure`, in the sandbox."""
-    line, compiled = _socket.socket(fileno=inherited), compile(boot, "boot", "exec")
-    # What a supervisor imports is loaded once, here.
-    for name in ("select", "ctypes") if sys.platform == "linux" else ("select",):
-        __import__(name)
-    enclosure = None
-    if settings:
-        module: dict[str, Any] = {}
-        exec(marshal.loads(enclosure_code), module)
-        enclosure = module["Enclosure"](*settings)
+    line, supervise = _socket.socket(fileno=inherited), _loaded(supervisor_code)["main"]
+    if sys.platform == "linux":
+        import ctypes  # noqa: F401  Once, for all supervisors.
+    enclosure = settings and _loaded(enclosure_code)["Enclosure"](*settings)
     line.sendall(b".")
     while True:
         request, attached, _, _ = line.recvmsg(1 << 16, _socket.CMSG_SPACE(4 * 4))
         if not request or (enclosure and enclosure.is_stale()):
-            return None
+            return
         descriptors = list(memoryview(attached[0][2]).cast("i"))
         if not (enclosure or posix).fork():
             cwd, own = marshal.loads(request)
             if enclosure:
                 enclosure.enter(own)
             posix.chdir(cwd)
-            return _become_supervisor(line, compiled, descriptors)
+            line.sendall(b"+")
+            line.close()
+            supervise(*_take_over(descriptors))
+            posix._exit(0)
         for descriptor in descriptors:
             posix.close(descriptor)
         posix.wait()

@@ -13,13 +13,13 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 INTERPRETER = os.path.realpath(sys.executable)
 _BOOT = (
     "import marshal, sys; control = int(sys.argv[1]); "
-    "code, *order = marshal.load(open(control, 'rb', closefd=False)); "
-    "exec(marshal.loads(code)); main(control, *order); posix._exit(0)"
+    "code, order = marshal.load(open(control, 'rb', closefd=False)); "
+    "exec(marshal.loads(code)); main(control, *marshal.loads(order)); posix._exit(0)"
 )
 SUPERVISOR = (INTERPRETER, "-I", "-S", "-c", _BOOT)
 """Takes the number of a socket, and from that its `order`."""
@@ -64,7 +64,12 @@ def order(
 ) -> bytes:
     """What the supervisor is to run. Sent this way, the environment shows in no list of processes."""
     programs = [list(words) for words in (*(helpers or ()), argv)]
-    return marshal.dumps((_code("supervisor"), programs, dict(env), port, helpers is not None))
+    return _call("supervisor", programs, dict(env), port, helpers is not None)
+
+
+def _call(module: str, *arguments: Any) -> bytes:
+    """Of that module's `main`. marshal reads a stream piece by piece, so it gets only two."""
+    return marshal.dumps((_code(module), marshal.dumps(arguments)))
 
 
 @cache
@@ -96,7 +101,7 @@ class _Forker:
             streams = Streams(subprocess.DEVNULL, subprocess.DEVNULL, subprocess.DEVNULL, theirs.fileno())
             self._process = start_anew(origin.sandbox, Path("/"), streams)
         self._line.setblocking(False)
-        self._unsent = marshal.dumps((_code("forker"), _BOOT, _code("enclosure"), origin.enclosure))
+        self._unsent = _call("forker", _code("supervisor"), _code("enclosure"), origin.enclosure)
         self.busy = False
 
     async def start(self, fork: Fork, streams: Streams) -> bool:
