@@ -2,11 +2,15 @@
 
 All three call one mock on loopback and check each answer for `ok`. cacheeval does it in two shapes:
 20 agent processes of 50 calls, and 1,000 processes of one call. promptfoo needs Node 22.22 on the PATH.
+
+With --beside, it gives only cacheeval's own CPU for each further process, here and in another install.
 """
 
 import itertools
 import json
+import os
 import shutil
+import statistics
 import sys
 import tempfile
 import urllib.request
@@ -99,8 +103,38 @@ def ours(folder, url, pairs=10, calls=CALLS):
     each = calls // (2 * pairs)
     write_suite(folder, pairs, each)
     spent = judged(run_command(url, pairs, 1 if each >= 8 else 8), folder, calls // 2)
+    return spent._replace(agents_s=sum(agents_cpu_s(folder)))
+
+
+def agents_cpu_s(folder):
     trials = folder.glob(".cacheeval/runs/*/[0-9]*.json")
-    return spent._replace(agents_s=sum(json.loads(file.read_text())["agent_cpu_s"] for file in trials))
+    return [json.loads(file.read_text())["agent_cpu_s"] for file in trials]
+
+
+def share_ms(python, url, pairs):
+    """The difference between a run and a tiny one, so that what a run costs only once is left out."""
+
+    def own_and_trials(pairs):
+        with tempfile.TemporaryDirectory() as name:
+            write_suite(folder := Path(name), pairs, 1)
+            command = [python, *run_command(url, pairs, 8, free_check=not has_free_check)[1:]]
+            spent, agents = judged(command, folder, pairs), agents_cpu_s(folder)
+            return spent.cpu_s - sum(agents), len(agents)
+
+    has_free_check = "--measure-anyway" in cost([python, *CACHEEVAL[1:], "run", "--help"]).output
+    (few_s, few), (many_s, many) = own_and_trials(8), own_and_trials(8 + pairs)
+    return 1000 * (many_s - few_s) / (many - few)
+
+
+def beside(other, pairs, rounds):
+    shares = {"here": [], "other": []}
+    with mocked() as url:
+        for _, (name, python) in itertools.product(
+            range(rounds), [("here", sys.executable), ("other", other)]
+        ):
+            shares[name].append(share_ms(python, url, pairs))
+    here, there = map(statistics.median, shares.values())
+    return {"here_ms": round(here, 1), "other_ms": round(there, 1), "ratio": round(here / there, 2)}
 
 
 def promptfoo(folder, url, program):
@@ -168,7 +202,13 @@ def measure(peers, rounds):
 def main():
     parser = harness.parser(__doc__)
     parser.add_argument("--mock", type=int, metavar="PORT", help="only serve the mock")
+    parser.add_argument(
+        "--beside", type=os.path.abspath, metavar="PYTHON", help="of another cacheeval's venv"
+    )
+    parser.add_argument("--pairs", type=int, default=250, help="for --beside")
     options = parser.parse_args()
+    if options.beside:
+        return print(json.dumps(beside(options.beside, options.pairs, options.rounds)))
     if options.mock:
         return mock(options.mock)
     results = measure(options.peers, options.rounds)
