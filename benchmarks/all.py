@@ -70,6 +70,9 @@ def workspace_rows(found):
     anew = {"a new copy": found["anew"]}
     yield Row("a workspace of 20,000 files, after a trial edited 20: CPU", "s", found["edit"], anew, None)
     yield Row("the same, after a trial read them all", "s", found["search"], anew, None)
+    yield Row("the same, for a service, after a trial edited 20", "s", found["service"], anew, None)
+    yield Row("the same, for a worker's first trial", "s", found["first"], anew, None)
+    yield Row("the same, restoring its protected files before a check", "s", found["protect"], {}, None)
 
 
 def proxy_rows(found):

@@ -1,5 +1,6 @@
 """The CPU that it takes to give a trial its workspace of 20,000 files, beside a whole new copy."""
 
+import asyncio
 import json
 import statistics
 import tempfile
@@ -8,44 +9,55 @@ from pathlib import Path
 
 import harness
 
-from cacheeval.processes.copies import Copies
-from cacheeval.processes.folders import copy_repository, remove
+from cacheeval.core.transcript import Task
+from cacheeval.sandbox import open_sandbox
+from cacheeval.sandbox.protect import restore_protected
+from cacheeval.suite.model import Suite
 
 FOLDERS, FILES_EACH = 400, 50
 
 
+def cpu_s(job, *arguments):
+    began = time.process_time()
+    job(*arguments)
+    return time.process_time() - began
+
+
+def edit(workspace):
+    for file in workspace.glob("package?/module*0/0.py"):
+        file.write_text("changed")
+
+
+def search(workspace):
+    for file in workspace.rglob("*.py"):
+        file.read_bytes()
+
+
 def measure(top, rounds):
-    repo, workspace, used, copies = top / "repo", top / "workspace", top / "used", Copies()
+    task = Task("t", "p", repo=str(repo := top / "repo"), check="pytest")
     for folder in (repo / f"package{n // 20}/module{n}" for n in range(FOLDERS)):
         folder.mkdir(parents=True)
         for number in range(FILES_EACH):
             (folder / f"{number}.py").write_text("pass\n" * 200)
 
-    def cpu_s(fill):
-        began = time.process_time()
-        workspace.rename(used)
-        workspace.mkdir()
-        fill()
-        remove(used)
-        return time.process_time() - began
+    with open_sandbox(Suite("s", str(top), ()), top / ".cacheeval", confined=False) as sandbox:
 
-    def after(trial):
-        trial()
-        return cpu_s(lambda: copies.make(repo, workspace, used))
+        def after(trial, job):
+            def once():
+                trial(sandbox.workspace)
+                return cpu_s(job, task)
 
-    def edit():
-        for file in workspace.glob("package?/module*0/0.py"):
-            file.write_text("changed")
+            return statistics.median(once() for _ in range(rounds))
 
-    def search():
-        for file in workspace.rglob("*.py"):
-            file.read_bytes()
-
-    workspace.mkdir()
-    after(lambda: None)
-    found = {job.__name__: statistics.median(after(job) for _ in range(rounds)) for job in (edit, search)}
-    anew = (cpu_s(lambda: copy_repository(repo, workspace)) for _ in range(rounds))
-    return found | {"anew": statistics.median(anew)}
+        return {
+            "first": cpu_s(sandbox.reset, task),
+            "edit": after(edit, sandbox.reset),
+            "search": after(search, sandbox.reset),
+            "service": after(edit, lambda task: asyncio.run(sandbox.refill(task))),
+            "protect": after(edit, lambda task: restore_protected(task, sandbox.workspace)),
+            # As 0.2.0 did for every trial: the last copy is removed, and a whole new one made.
+            "anew": after(edit, lambda task: [sandbox.reset(each) for each in (Task("t", "p"), task)]),
+        }
 
 
 def main():

@@ -29,28 +29,21 @@ def repository_entries(repo: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     return ((name, e) for name, e in walk(repo) if _NOT_COPIED.isdisjoint(name.split("/")))
 
 
-def copy_repository(repo: Path, workspace: Path) -> None:
-    try:
-        for name, _ in repository_entries(repo):
-            copy_entry(repo, name, workspace)
-    except OSError as error:
-        raise InputError(f"cannot copy the task's repository: {error.strerror}", error.filename) from None
-
-
 def copy_entry(repo: Path, name: str, workspace: Path) -> None:
     """A copy is writable even where its source is not, and keeps the source's time."""
-    source, copy = repo / name, workspace / name
-    status = source.lstat()
+    # Paths stay strings, which is much faster on a large tree.
+    source, copy = f"{repo}/{name}", f"{workspace}/{name}"
+    status = os.lstat(source)
     if stat.S_ISLNK(status.st_mode):
         target, top = Path(os.path.realpath(source)), repo.resolve()
         if not target.is_relative_to(top):
             raise InputError("this link leads out of the task's repository; copy the file in", source)
-        copy.symlink_to(os.path.relpath(target, (top / name).parent))
+        Path(copy).symlink_to(os.path.relpath(target, (top / name).parent))
     elif stat.S_ISDIR(status.st_mode):
-        copy.mkdir(exist_ok=True)
+        Path(copy).mkdir(exist_ok=True)
     elif stat.S_ISREG(status.st_mode):
         shutil.copyfile(source, copy)
-        copy.chmod(0o755 if status.st_mode & 0o100 else 0o644)
+        os.chmod(copy, 0o755 if status.st_mode & 0o100 else 0o644)  # noqa: PTH101
         os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 

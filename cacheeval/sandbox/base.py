@@ -19,7 +19,7 @@ from cacheeval.core.trial import Failure
 from cacheeval.processes import environment
 from cacheeval.processes.command import fill, mentions, split
 from cacheeval.processes.copies import Copies
-from cacheeval.processes.folders import copy_repository, remove, write_inside
+from cacheeval.processes.folders import remove, write_inside
 from cacheeval.processes.process import Exit, Launch, Serve, Start, run_process
 from cacheeval.processes.resident import Resident, resident
 from cacheeval.processes.starting import Fork, Forkers, Started, Streams, start_anew
@@ -106,10 +106,14 @@ class Sandbox(ABC):
         """A fresh workspace for a program that goes on running, and so holds the folder itself."""
 
         def fill_again() -> None:
-            for entry in left:
-                remove(entry)
-            if task.repo:
-                copy_repository(Path(task.repo), self.workspace)
+            if not task.repo:
+                for entry in left:
+                    remove(entry)
+                return
+            remove(used := self._folder / "used")
+            used.mkdir()
+            self._copies.make(Path(task.repo), self.workspace, used, in_place=True)
+            remove(used)
 
         self.workspace.mkdir(exist_ok=True)
         if (left := list(self.workspace.iterdir())) or task.repo:

@@ -4,6 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from pathlib import Path
 
 from cacheeval.core.transcript import Change, Delegate, Edit, Invoke, Parallel, Run, Step, Task
@@ -18,7 +19,7 @@ _RUNNER_SETTINGS = (
     # Python would import these in place of the runner, or before it.
     *("sitecustomize.py", "usercustomize.py", "/pytest.py", "/pytest", "/unittest.py", "/unittest"),
 )
-_is_usual = matcher((*_TESTS, *_TESTS_TOO, *_RUNNER_SETTINGS))
+_USUAL = (*_TESTS, *_TESTS_TOO, *_RUNNER_SETTINGS)
 _READ_BY = {"make": "Makefile", "npm": "package.json", "yarn": "package.json", "pnpm": "package.json"}
 _INSTALLED = {".git", ".venv", "venv", "node_modules"}
 _WRITING_COMMAND = re.compile(r"\b(sed|perl) +-\w*i|\b(tee|patch|apply|apply_patch|mv|cp|rm|touch)\b|write")
@@ -33,7 +34,8 @@ def restore_protected(task: Task, workspace: Path) -> None:
     originals = dict(repository_entries(repo)) if repo else {}
     protected = _protection(task, [name for name, entry in originals.items() if not entry.is_dir()])
     kept = {name for name in originals if protected(name)}
-    folders = {str(parent) for name in kept for parent in Path(name).parents} - {"."}
+    nearest = {Path(name) for name in {name.rpartition("/")[0] for name in kept}}
+    folders = {str(folder) for path in nearest for folder in (path, *path.parents)} - {"."}
 
     workspace.chmod(0o700)
     for name, entry in walk(workspace):
@@ -49,17 +51,23 @@ def restore_protected(task: Task, workspace: Path) -> None:
         copy_entry(repo, name, workspace)
 
 
+@lru_cache(16)
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """Every trial asks about much the same names, twice."""
+    return cache(matcher(globs))
+
+
 def _protection(task: Task, files: Iterable[str]) -> Callable[[str], bool]:
     if task.protect is not None:
-        return matcher(task.protect)
+        return _matcher(tuple(task.protect))
     words = _words(task.check or "")
     named = (words | {_READ_BY[word] for word in words & _READ_BY.keys()}).intersection(files)
-    edited = set(_edited(task.steps))
+    edited, is_usual = set(_edited(task.steps)), _matcher(_USUAL)
 
     def by_default(name: str) -> bool:
         if name in edited or not _INSTALLED.isdisjoint(name.split("/")):
             return False
-        return name in named or _is_usual(name)
+        return name in named or is_usual(name)
 
     return by_default
 

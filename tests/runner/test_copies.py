@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cacheeval.processes.copies import Copies
-from cacheeval.processes.folders import copy_repository, walk
+from cacheeval.processes.folders import walk
 
 
 def contents(top):
@@ -55,7 +55,8 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("where", ["used", "repo"])
-def test_only_what_changed_is_copied_again(tmp_path, change, where):
+@pytest.mark.parametrize("in_place", [False, True])
+def test_only_what_changed_is_copied_again(tmp_path, change, where, in_place):
     repo, used, again, fresh = (tmp_path / name for name in ("repo", "used", "again", "fresh"))
     for name in ("docs/kept.md", "src/b.py", "src/deep/a.py", "src/deep/z.py"):
         (repo / name).parent.mkdir(parents=True, exist_ok=True)
@@ -72,11 +73,16 @@ def test_only_what_changed_is_copied_again(tmp_path, change, where):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "utime", a_tick_later)
         copies.make(repo, used, tmp_path / "none")
+        # What a second copy has only carried over is watched as closely.
+        (used / "src/deep/z.py").read_text()
+        copies.make(repo, used, again, in_place=True)
     kept = (used / "docs/kept.md").stat().st_ino
     if (change, where) != ("moved and linked", "repo"):  # A link out of a repository is refused.
         CHANGES[change](tmp_path / where)
-    copies.make(repo, again, used)
-    copy_repository(repo, fresh)
+    if in_place:
+        again, used = used, again
+    copies.make(repo, again, used, in_place=in_place)
+    Copies().make(repo, fresh, tmp_path / "none")
     assert contents(again) == contents(fresh)
     assert (again / "docs/kept.md").stat().st_ino == kept
     if (change, where) == ("moved and linked", "used"):
