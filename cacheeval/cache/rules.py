@@ -154,8 +154,15 @@ class RuleBook:
     """
 
     def __init__(
-        self, extra: Sequence[Rule] = (), *, on: date | None = None, host: str | None = None
+        self,
+        extra: Sequence[Rule] = (),
+        *,
+        on: date | None = None,
+        host: str | None = None,
+        minimums_times: float = 1,
     ) -> None:
+        """`minimums_times` asks what would be cached if token estimates were that much too high."""
+        self._minimums_times = minimums_times
         day, self._host = on or date.today(), (host or "").lower()
         if self._host not in ("", *_SERVERS, *_OTHER_HOSTS):
             known = ", ".join((*_SERVERS, *_OTHER_HOSTS))
@@ -228,6 +235,10 @@ class RuleBook:
                 self._found.clear()
             plain, marked = (self._matching(model, 0, host or self._host, each) for each in (False, True))
             families = {i: self._assumed(model) if i is None else self._resolve(i) for i in {plain, marked}}
+            for i, family in families.items():
+                if family and self._minimums_times != 1:
+                    minimum = round(family.minimum * self._minimums_times)
+                    families[i] = msgspec.structs.replace(family, minimum=minimum)
             self._found[key] = families[plain], families[marked]
         return self._found[key]
 

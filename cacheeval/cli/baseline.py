@@ -73,10 +73,11 @@ def accept(
     run = runner.rejudge(None, runner.Options(), cwd, suite_name=name)
     results = results_of(run)
     case = results, run.standards, run.stored.end
-    verdict, settings = judge(*case).verdict, unsettled(results.differences)
+    judgement = judge(*case)
+    verdict, settings = judgement.verdict, [*unsettled(results.differences), *judgement.doubts]
     if verdict != "regress" and not (verdict == "inconclusive" and settings):
         raise InputError(f"the last run's verdict is {verdict}, so there is no regression to accept")
-    checks = regressions(*case)
+    checks = regressions(*case) if verdict == "regress" else []
     file = accepted.accepted_path(own_baseline_path(Path(), run.plan.suite.name, run.plan.mode))
     accepted.accept(checks, reason, file, settings=settings)
     for said in (*map(describe, checks), *(f"{each.name}, {each.old} to {each.new}" for each in settings)):

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cacheeval.core.differences import Difference
 from cacheeval.core.figures import Side
 from cacheeval.core.metrics import Metric
 from cacheeval.core.thresholds import Limit
@@ -68,3 +69,5 @@ class Judgement(Struct, frozen=True):
     """Sentences that change how the verdict should be read."""
     again: tuple[str, ...] = ()
     """Tasks to play another pair of, one for each mention, before the verdict stands."""
+    doubts: tuple[Difference, ...] = ()
+    """What leaves simulated checks open, for `accept`."""

@@ -1,16 +1,17 @@
-"""Simulated figures of a best-effort cache. They are the best case, so they cannot show a saving alone."""
+"""Simulated figures of a best-effort cache. They are the best case, so they cannot decide a check alone."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from cacheeval.core.differences import Difference
 from cacheeval.core.figures import SIDES, Tally, TrialFigures
-from cacheeval.core.thresholds import Thresholds
 from cacheeval.core.usage import Cost
 from cacheeval.core.verdict import Check, Judgement
-from cacheeval.gate.conclude import conclude
-from cacheeval.gate.exact import decided
+from cacheeval.gate.doubts import Terms, in_doubt, overturned
 from cacheeval.gate.groups import Sample, evenly_weighted, scopes
 from cacheeval.pricing import PriceBook
 
@@ -22,6 +23,8 @@ class BestEffort(NamedTuple):
     """The share of its simulated reads that can be counted on."""
     measured: bool = False
     """That is from the user's own traffic, so a forecast has it already."""
+    maker: str = ""
+    """Whose it is. One maker's models are taken to miss alike."""
 
 
 Counted = Mapping[str, BestEffort]
@@ -35,58 +38,70 @@ def held_to_ceilings(
     judgement: Judgement,
     trials: Sequence[TrialFigures],
     counted: Counted,
-    thresholds: Thresholds,
+    terms: Terms,
     prices: PriceBook,
     *,
     provider: str = "",
-    command: str = "",
 ) -> Judgement:
-    """Marks the figures that are ceilings. A cost that passes only by a new ceiling is left open.
+    """Marks the figures that are ceilings. What passes or blocks only by one version's is left open.
 
-    Where both versions lean on such a cache alike, they share its misses, and the check stands.
+    Where both versions lean on one maker's cache alike, they share its misses, and the check stands.
     """
     if not counted or not trials:
         return judgement
     trials = [_with_object_reads(trial) for trial in evenly_weighted(trials)]
-    by_name = {scope.name: scope for scope in scopes(trials, thresholds)}
-    doubted: dict[tuple[str, str], Check] = {}
+    by_name = {scope.name: scope for scope in scopes(trials, terms.thresholds)}
 
-    def held(check: Check) -> Check:
+    def exposed(check: Check) -> list[dict[str, float]]:
         if check.metric not in ("token_hit_rate", _COST) or check.scope not in by_name:
-            return check
+            return [{}, {}]
         scope = by_name[check.scope]
         group = (scope.at_traffic if check.at_traffic else scope).group(check.state)
         caches = _unmeasured(counted) if check.at_traffic else counted
-        old, new = (_exposed(sample, caches) for sample in (group.old, group.new))
-        shown = zip(SIDES, (old, new), (check.old, check.new), strict=True)
-        check = replace(check, ceiling=tuple(s for s, share, figure in shown if share and figure is not None))
-        passes = (check.metric, check.outcome) == (_COST, "pass") and check.against != "limit"
-        if not passes or new - old < _MORE_EXPOSED:
-            return check
-        if not doubted:
-            missing = [_with_misses(trial, counted, prices, provider) for trial in trials]
-            answers = (each for _, each in decided(missing, thresholds))
-            doubted.update(
-                {(c.scope, c.state): c for c in answers if c.metric == _COST and c.against == "old"}
-            )
-        worst = doubted.get((check.scope, check.state))
-        if worst is None or worst.outcome == "pass":
-            return check
-        rise = "is unknown" if worst.change is None else f"rises {worst.change:.0%}"
-        note = (
-            "The new version's cache is best-effort, so its hit rate is a ceiling. At the hit rate that can "
-            f"be counted on, the cost {rise}. `{command} --mode replay` measures it."
-        )
-        return replace(check, outcome="inconclusive", note=note)
+        return [_exposed(sample, caches) for sample in (group.old, group.new)]
 
-    checks = tuple(map(held, judgement.checks))
-    if judgement.verdict == "pass" and any(check.outcome == "inconclusive" for check in checks):
-        return replace(conclude(checks), warnings=judgement.warnings)
-    return replace(judgement, checks=checks)
+    def marked(check: Check) -> Check:
+        shown = zip(SIDES, exposed(check), (check.old, check.new), strict=True)
+        return replace(
+            check, ceiling=tuple(s for s, shares, figure in shown if shares and figure is not None)
+        )
+
+    @cache
+    def with_misses_of(makers: frozenset[str]) -> Callable[[Check], Check | None]:
+        missing = {model: each for model, each in counted.items() if each.maker in makers}
+        return overturned(trials, [_with_misses(each, missing, prices, provider) for each in trials], terms)
+
+    def why(check: Check) -> str:
+        # A hit rate that passes at a ceiling is named as not tested, since a cheap model may do without.
+        if check.against == "limit" or (check.metric, check.outcome) == ("token_hit_rate", "pass"):
+            return ""
+        old, new = exposed(check)
+        side, own, others = ("new", new, old) if check.outcome == "pass" else ("old", old, new)
+        makers = frozenset(maker for maker in own if own[maker] - others.get(maker, 0) >= _MORE_EXPOSED)
+        if not makers or (other := with_misses_of(makers)(check)) is None:
+            return ""
+        rise = "is unknown" if other.change is None else f"rises {other.change:.0%}"
+        return (
+            f"The {side} version's cache is best-effort, so its hit rate is a ceiling. At the hit rate that "
+            f"can be counted on, {f'the cost {rise}' if side == 'new' else 'this check passes'}."
+        )
+
+    whole = by_name[""].group("all")
+    old, new = (_relied_on(sample, counted) for sample in (whole.old, whole.new))
+    about = Difference("best-effort cache", "may_cost", old, new, settled_by="replay")
+    return in_doubt(replace(judgement, checks=tuple(map(marked, judgement.checks))), about, why, terms)
+
+
+def _relied_on(sample: Sample, counted: Counted) -> str:
+    """Roughly, so that what was accepted outlasts a small edit."""
+    shares = _exposed(sample, {model: each._replace(maker=model) for model, each in counted.items()})
+    return (
+        ", ".join(f"{model} for {round(shares[model], 1):.0%} of input" for model in sorted(shares)) or "none"
+    )
 
 
 def _unmeasured(counted: Counted) -> Counted:
-    return {model: cache for model, cache in counted.items() if not cache.measured}
+    return {model: each for model, each in counted.items() if not each.measured}
 
 
 def _with_object_reads(trial: TrialFigures) -> TrialFigures:
@@ -104,15 +119,15 @@ def _uncertain_reads(model: str, tally: Tally, counted: Counted) -> int:
     return max(0, tally.read_tokens - tally.object_read_tokens)
 
 
-def _exposed(sample: Sample, counted: Counted) -> float:
-    """The share of the input that relies on a best-effort cache."""
-    exposed = whole = 0.0
+def _exposed(sample: Sample, counted: Counted) -> dict[str, float]:
+    """By maker: the share of the input that relies on its best-effort cache."""
+    exposed, whole = defaultdict[str, float](float), 0.0
     for trial in sample.trials:
         for model, tally in trial.by_model.items():
             whole += trial.weight * tally.input_tokens
             if reads := _uncertain_reads(model, tally, counted):
-                exposed += trial.weight * tally.input_tokens * reads / tally.read_tokens
-    return exposed / whole if whole else 0.0
+                exposed[counted[model].maker] += trial.weight * tally.input_tokens * reads / tally.read_tokens
+    return {maker: tokens / whole for maker, tokens in exposed.items() if tokens}
 
 
 def _with_misses(trial: TrialFigures, counted: Counted, prices: PriceBook, provider: str) -> TrialFigures:

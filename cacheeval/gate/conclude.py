@@ -73,4 +73,5 @@ def combine(*judgements: Judgement) -> Judgement:
     unsettled = [judgement for judgement in judgements if judgement.verdict == "inconclusive"]
     hardest = max(unsettled, key=lambda judgement: (judgement.more_pairs is None, judgement.more_pairs))
     again = reduce(or_, (Counter(judgement.again) for judgement in unsettled))
-    return replace(hardest, checks=checks, again=tuple(again.elements()))
+    doubts = tuple(doubt for judgement in unsettled for doubt in judgement.doubts)
+    return replace(hardest, checks=checks, again=tuple(again.elements()), doubts=doubts)

@@ -250,14 +250,12 @@ def ask(trials: Sequence[TrialFigures], thresholds: Thresholds, setting: Setting
 
 def _by_state(metric: Metric, limit: Limit, scope: Scope, setting: Setting) -> Iterator[Question]:
     states: Sequence[CheckState] = STATES if METRICS[metric].by_state and not setting.traffic else ("all",)
-    # A ceiling on dollars is a budget for the usual task, which is not the cold one.
-    bounded: Sequence[CheckState] = ("all",) if METRICS[metric].unit == "usd" else states
-    for state in (*states, *(state for state in bounded if state not in states)):
-        if state in states and (limit.change is not None or not limit.bounded):
+    for state in states:
+        if limit.change is not None or not limit.bounded:
             yield Question(metric, state, scope, limit.unbounded(), setting)
-        if state in bounded and limit.floor is not None:
+        if limit.floor is not None:
             floor = Limit(relative=limit.relative, floor=limit.floor)
             yield Question(metric, state, scope, floor, setting, limit.floor)
-        if state in bounded and limit.ceiling is not None:
+        if limit.ceiling is not None:
             ceiling = Limit(relative=limit.relative, ceiling=limit.ceiling)
             yield Question(metric, state, scope, ceiling, setting, limit.ceiling)

@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from cacheeval.cache.accuracy import accuracy_note
 from cacheeval.cache.rules import Family
-from cacheeval.core.figures import SIDES, Side
 from cacheeval.core.trial import REFUSED_EDIT, UNGRADED
-from cacheeval.diagnose import assembly
 from cacheeval.gateway.upstream.cold import cold_method
-from cacheeval.judging import minimums
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
 from cacheeval.measure.clock import PACE_S
 from cacheeval.report.numbers import plural
@@ -52,7 +49,6 @@ def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str
         )
     if run.simulated:
         yield from (accuracy_note(family) for family in _families(run, counted) if family.assumed_like)
-        yield from _near_minimums(run)
     yield from _about_traffic(run, counted)
     if spoilt := {(trial.pair, trial.attempt) for trial in run.log.faulted if trial.trouble != UNGRADED}:
         yield f"Provider faults spoilt {plural(len(spoilt), 'pair')}; both trials of each were dropped."
@@ -132,17 +128,6 @@ def method(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str]:
         yield "The provider's replies were cut short and discarded, so cost prices the transcript's output."
     if not plan.confined:
         yield "The agent ran without a sandbox."
-
-
-def _near_minimums(run: MeasuredRun) -> Iterator[str]:
-    near: dict[Side, minimums.NearMinimum | None] = dict.fromkeys(SIDES)
-    for side in SIDES:
-        if (prompt := run.first_prompt(side)) and (probe := run.log.probe(side)):
-            near[side] = minimums.near_minimum(prompt, run.tasks[probe.task], run.rules)
-    baseline, prompt = run.standards.baseline, run.first_prompt("new")
-    if "old" not in run.plan.versions and baseline and prompt and assembly(prompt) == baseline.prefix:
-        return iter(())
-    return minimums.warnings(near["old"], near["new"])
 
 
 def _families(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[Family]:

@@ -62,7 +62,9 @@ class Forecaster:
             if (family := self._rules.find(model)) and family.best_effort:
                 own = misses.get(plain_name(model), misses.get(ANY_MODEL))
                 share = reads_to_count_on(family) if own is None else 1 - own
-                found[model] = BestEffort(share, own is not None)
+                like = self._rules.find(family.assumed_like) if family.assumed_like else None
+                maker = (like or family).provider.partition(" ")[0]
+                found[model] = BestEffort(share, own is not None, maker)
         return found
 
     def _on_one_cache(

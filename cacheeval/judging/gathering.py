@@ -11,14 +11,14 @@ from cacheeval.differences import compaction_lost, differences
 from cacheeval.gate.accepted import excuse_setting
 from cacheeval.gate.ceilings import Counted
 from cacheeval.gate.groups import evenly_weighted
-from cacheeval.judging.results import Results
+from cacheeval.judging.estimates import other_minimums
+from cacheeval.judging.results import Otherwise, Results
 from cacheeval.judging.trials import MeasuredRun
 
 
 def results_of(run: MeasuredRun) -> Results:
-    figures, repeats = _figures(run, "measured"), _figures(run, "repeat")
-    if run.simulated:
-        figures, repeats = evenly_weighted(figures + repeats), []
+    figures = _simulated(run) if run.simulated else _figures(run, "measured")
+    repeats = [] if run.simulated else _figures(run, "repeat")
     opening = run.first_prompt("new") if figures else None
     return Results(
         run.log,
@@ -28,6 +28,7 @@ def results_of(run: MeasuredRun) -> Results:
         misfit=(opening and run.rules.misfit(opening)) or "",
         differences=differences_of(run),
         best_effort=_best_effort(run, figures) if run.simulated else {},
+        otherwise=_otherwise(run) if run.simulated and figures else None,
     )
 
 
@@ -38,6 +39,17 @@ def differences_of(run: MeasuredRun) -> tuple[Difference, ...]:
     found += compaction_lost(*(_compactions(run, side) for side in SIDES))
     accepted = run.standards.accepted_settings
     return tuple(excuse_setting(each, accepted) for each in found if each.kind != "harmless")
+
+
+def _simulated(run: MeasuredRun) -> list[TrialFigures]:
+    return evenly_weighted(_figures(run, "measured") + _figures(run, "repeat"))
+
+
+def _otherwise(run: MeasuredRun) -> Otherwise | None:
+    if (found := other_minimums(run)) is None:
+        return None
+    about, factors = found
+    return Otherwise(about, [_simulated(run.with_minimums(factor)) for factor in factors])
 
 
 def _figures(run: MeasuredRun, role: Role) -> list[TrialFigures]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from cacheeval.core.differences import Difference
 from cacheeval.core.figures import TrialFigures
@@ -13,6 +14,13 @@ from cacheeval.gate.ceilings import Counted
 from cacheeval.gate.groups import beyond_the_old
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.pricing import PriceBook
+
+
+class Otherwise(NamedTuple):
+    """A simulation's figures in each other case that something unknown allows."""
+
+    about: Difference
+    figures: Sequence[Sequence[TrialFigures]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class Results:
     differences: Sequence[Difference] = ()
     best_effort: Counted = field(default_factory=dict)
     """The models with such a cache in a simulation, and the share of their reads to count on."""
+    otherwise: Otherwise | None = None
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from cacheeval.gate import Round, combine, judge_paired, judge_simulated
 from cacheeval.gate.accepted import excuse
 from cacheeval.gate.baseline import judge_against_baseline
 from cacheeval.gate.cases import judge_cases
-from cacheeval.gate.ceilings import held_to_ceilings
 from cacheeval.gate.conclude import conclude
 from cacheeval.gate.settings import why_unsettled
 from cacheeval.judging.results import Comparison, Results, Standards
 from cacheeval.judging.trial_log import TrialLog
+from cacheeval.judging.unknowns import given_doubts
 from cacheeval.store.runs import End, Plan
 
 _MOST_UNRESOLVED = 0.1
@@ -49,15 +49,6 @@ def judge(results: Results, standards: Standards, end: End | None) -> Judgement:
     judgement = _so_far(comparison, last=last)
     if judgement.verdict == "invalid" and not judgement.checks:
         return judgement
-    judgement = held_to_ceilings(
-        judgement,
-        comparison.figures,
-        results.best_effort,
-        standards.thresholds,
-        standards.prices,
-        provider=standards.provider,
-        command=plan.command,
-    )
     pairs, planned = len(log.pairs()), plan.first_pairs
     early = (
         len({trial.pair for trial in log.having("measured")}) < planned
@@ -86,6 +77,8 @@ def _so_far(comparison: Comparison, *, last: bool) -> Judgement:
     results, standards = comparison.results, comparison.standards
     if reason := _untrustworthy(comparison):
         return Judgement("invalid", reason)
+    if undone := _done_by_neither(results.log, last=last):
+        return undone
     plan, figures = results.log.plan, comparison.figures
     thresholds, accepted, paired = standards.thresholds, standards.accepted, "old" in plan.versions
     if not paired:
@@ -98,9 +91,11 @@ def _so_far(comparison: Comparison, *, last: bool) -> Judgement:
     if whole.verdict == "invalid":
         return whole
     judgement = combine(whole, _cases(comparison, whole), _lost_scenarios(plan, standards))
+    judgement = given_doubts(judgement, comparison, against_baseline=not paired)
     # Small losses, each within its threshold, add up against the baseline.
     if paired and standards.baseline is not None and judgement.verdict != "regress":
-        judgement = combine(judgement, _against_baseline(comparison, last=last))
+        drift = _against_baseline(comparison, last=last)
+        judgement = combine(judgement, given_doubts(drift, comparison, against_baseline=True))
     if judgement.again:
         # Leaving out the old version's chance failures, and keeping the new one's, would tilt the bets.
         plays = Counter(pair[0].task for role in ("measured", "repeat") for pair in results.log.pairs(role))
@@ -198,11 +193,6 @@ def _untrustworthy(comparison: Comparison) -> str:
         why = f"the agent {failure}" if failure else f"the provider spoilt every pair{cause}"
         return f"Nothing was measured: {why}."
     paired = "old" in log.plan.versions
-    for task, own in by_task.items():
-        if paired and not any(trial.finished for trial in own):
-            if all(trial.failure_kind == "lacks_tool" for trial in own):
-                return _why_stale(log.plan, {task: own[-1].failure})
-            return f"Neither version kept to the transcript of {task}: {own[-1].failure}."
     if results.misfit:
         return results.misfit
     if not paired and (stale := comparison.not_in_baseline).keys() >= by_task.keys():
@@ -215,6 +205,24 @@ def _untrustworthy(comparison: Comparison) -> str:
             f"one {failure}). Keep a task that both can do, or use --mode live."
         )
     return ""
+
+
+def _done_by_neither(log: TrialLog, *, last: bool) -> Judgement | None:
+    """A transcript that neither version follows is at fault itself, once chance has been ruled out."""
+    by_task: defaultdict[str, list[Trial]] = defaultdict(list)
+    for pair in (*log.pairs(), *log.pairs("repeat")) if "old" in log.plan.versions else ():
+        by_task[pair[0].task] += pair
+    undone = {task: own for task, own in by_task.items() if not any(trial.finished for trial in own)}
+    # Where most tasks fail, that is no chance, and repeats in a paid mode would be money lost.
+    hopeless, reason = 2 * len(undone) > len(by_task), ""
+    for task, own in undone.items():
+        if all(trial.failure_kind == "lacks_tool" for trial in own):
+            return Judgement("invalid", _why_stale(log.plan, {task: own[-1].failure}))
+        reason = f"Neither version kept to the transcript of {task}: {own[-1].failure}."
+        spent = last and log.plan.mode == "simulate"  # A paid run's repeats are not among its pairs.
+        if hopeless or spent or len(own) >= 2 * _PLAYS_TO_LEAVE_OUT:
+            return Judgement("invalid", reason)
+    return Judgement("inconclusive", reason, more_pairs=len(undone), again=tuple(undone)) if undone else None
 
 
 def _why_stale(plan: Plan, stale: Mapping[str, str]) -> str:

@@ -50,12 +50,24 @@ class MeasuredTrial(NamedTuple):
 
 
 class MeasuredRun:
-    def __init__(self, stored: StoredRun, suite: Suite | None = None, *, cwd: Path | None = None) -> None:
+    def __init__(
+        self,
+        stored: StoredRun,
+        suite: Suite | None = None,
+        *,
+        cwd: Path | None = None,
+        minimums_times: float = 1,
+    ) -> None:
         """`suite` gives other thresholds, prices or rules than the run's. `cwd` has what was accepted."""
         self.stored, self.plan = stored, stored.plan
         self.suite = suite = suite or stored.plan.suite
         self.simulated = self.plan.mode == "simulate"
-        self.rules = RuleBook(suite.cache_rules, on=self.plan.price_date, host=suite.provider.host)
+        self.rules = RuleBook(
+            suite.cache_rules,
+            on=self.plan.price_date,
+            host=suite.provider.host,
+            minimums_times=minimums_times,
+        )
         self.prices = PriceBook(suite.prices, on=self.plan.price_date)
         self.provider = provider_of(suite.provider.upstream or "")
         self.tasks = {task.name: task for task in suite.tasks}
@@ -103,6 +115,12 @@ class MeasuredRun:
         self.base, self._log = base, None
         self._chains.clear()
         self.trials |= {tag: kept.trial for tag, kept in base.trials.items()} if base else {}
+
+    def with_minimums(self, times: float) -> "MeasuredRun":
+        """The same trials, where each model caches from that many times its minimum."""
+        other = MeasuredRun(self.stored, self.suite, minimums_times=times)
+        other.trials, other.base = dict(self.trials), self.base
+        return other
 
     @property
     def played_sides(self) -> tuple[Side, ...]:

@@ -10,7 +10,9 @@ from cacheeval.core.figures import SIDES, STATES, TrialFigures
 from cacheeval.core.thresholds import Thresholds
 from cacheeval.core.usage import Rates, Usage
 from cacheeval.gate import judge_simulated
+from cacheeval.gate.accepted import accept, read_accepted_settings
 from cacheeval.gate.ceilings import BestEffort, held_to_ceilings
+from cacheeval.gate.doubts import Terms
 from cacheeval.measure.trials import measure
 from cacheeval.pricing import PriceBook
 from cacheeval.report import html, junit, markdown
@@ -34,18 +36,20 @@ def figures(side, model, **fields):
         yield TrialFigures(side, "ask", "task", state, 0, True, measured.by_model)
 
 
-def judged(old, new, counted=None, forecast=False, **old_fields):
+def judged(old, new, counted=None, forecast=False, accepted=(), **old_fields):
     trials = [*figures("old", old, **old_fields), *figures("new", new)]
     if forecast:
         busy = {t.side: {m: replace(x, object_read_tokens=0) for m, x in t.by_model.items()} for t in trials}
         trials = [replace(trial, forecast=busy[trial.side]) for trial in trials]
     families = {model: RuleBook().find(model) for model in (old, new)}
     counted = counted or {
-        model: BestEffort(reads_to_count_on(f)) for model, f in families.items() if f.best_effort
+        model: BestEffort(reads_to_count_on(f), maker=f.provider)
+        for model, f in families.items()
+        if f.best_effort
     }
     limits = Thresholds({"cost_per_success_usd": replace(COST, change=0.5)})
     plain = judge_simulated(trials, limits, last=True)
-    return plain, held_to_ceilings(plain, trials, counted, limits, PRICES, command="cacheeval run")
+    return plain, held_to_ceilings(plain, trials, counted, Terms(limits, (), accepted), PRICES)
 
 
 COST = next(check.limit for check in passing().checks if check.metric == "cost_per_success_usd")
@@ -99,3 +103,32 @@ def test_every_form_marks_the_row(render):
 def test_a_forecast_is_a_ceiling_unless_it_has_the_users_own_misses(old, new, fields, outcome, ceiling):
     cost = next(check for check in judged(old, new, forecast=True, **fields)[1].checks if check.at_traffic)
     assert (cost.outcome, cost.ceiling) == (outcome, ceiling)
+
+
+def test_a_block_that_rests_on_the_old_versions_ceiling_is_left_open():
+    def cost_verdict(counted):
+        trials = [*figures("old", GPT), *figures("new", CLAUDE)]
+        trials = [t for t in trials if t.state == "warm"]
+        dearer = [
+            replace(t, by_model={m: replace(x, cost=x.cost + x.cost) for m, x in t.by_model.items()})
+            for t in trials[1:]
+        ]
+        trials, limits = [trials[0], *dearer], Thresholds()
+        plain = judge_simulated(trials, limits, last=True)
+        return plain.verdict, held_to_ceilings(plain, trials, counted, Terms(limits), PRICES)
+
+    plain, held = cost_verdict({GPT: BestEffort(0.5)})
+    assert (plain, held.verdict) == ("regress", "inconclusive")
+    assert "old version's cache is best-effort" in held.reason
+    assert cost_verdict({GPT: BestEffort(0.99, True)})[1].verdict == "regress"
+
+
+def test_two_makers_caches_do_not_share_their_misses():
+    assert judged(GPT, GEMINI)[1].verdict == "inconclusive"
+
+
+def test_accept_settles_what_a_ceiling_left_open_for_that_move_alone(tmp_path):
+    accept((), "It is the plan.", file := tmp_path / "a.json", settings=judged(CLAUDE, GPT)[1].doubts)
+    held = judged(CLAUDE, GPT, accepted=read_accepted_settings(file))[1]
+    assert (held.verdict, warm(held, "cost_per_success_usd").note) == ("pass", "It is the plan.")
+    assert judged(CLAUDE, GEMINI, accepted=read_accepted_settings(file))[1].verdict == "inconclusive"

@@ -122,3 +122,14 @@ def test_the_free_check_samples_tasks_with_no_transcript_and_keeps_every_other()
     free = as_free_check(plan, replace(plan, mode="live"))
     assert (free.suite.tasks[0], len(free.suite.tasks), free.first_pairs) == (scripted, 22, 22)
     assert len(free.tasks_left_out) == 478
+
+
+@pytest.mark.parametrize("mode", ["simulate", "replay"])
+@pytest.mark.parametrize(("crashes", "verdict"), [(1, "pass"), (99, "invalid")])
+def test_a_task_that_both_versions_fail_is_played_again_before_the_run_is_invalid(mode, crashes, verdict):
+    def agent():
+        left = iter([True] * crashes)
+        return lambda _, task: Luck(failed=task == 0 and next(left, False))
+
+    run, judgement = played(agent(), 30 if mode == "simulate" else 24, mode, old=agent())
+    assert (judgement.verdict, repeated(run)) == (verdict, {"0": min(crashes, 2)})
