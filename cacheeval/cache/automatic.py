@@ -8,7 +8,6 @@ from cacheeval.cache.layout import Layout
 from cacheeval.cache.rules import Family
 from cacheeval.core.usage import Usage
 
-_NEIGHBOURS = 16  # tried on each side, since the nearest may have expired
 _OVERHEAD = 256  # what one remembered text costs besides its characters
 
 
@@ -39,14 +38,18 @@ class Branches:
         for generation in (self._young, self._old):
             if texts := generation.get(before):
                 place = bisect_left(texts, (text,))
-                for side in (
-                    texts[max(0, place - _NEIGHBOURS) : place][::-1],
-                    texts[place : place + _NEIGHBOURS],
-                ):
-                    for other, address in side:
-                        if (entry := entries.by_address.get(address)) and entry.readable(at):
-                            yield common_length(text, other), entry
+                for step in (1, -1):
+                    near = place if step > 0 else place - 1
+                    while 0 <= near < len(texts):
+                        entry = entries.by_address.get(texts[near][1])
+                        if entry and entry.readable(at):
+                            yield common_length(text, texts[near][0]), entry
                             break
+                        if entry is None or entry.expires <= at:
+                            del texts[near]  # So that none is passed over twice. A new write adds it again.
+                            near += min(step, 0)
+                        else:
+                            near += step
 
 
 def common_length(a: str, b: str) -> int:

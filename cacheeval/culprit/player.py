@@ -73,12 +73,13 @@ class Player:
         scripted = tuple(
             task if task.has_transcript else replace(task, steps=(), check=None) for task in tasks
         )
-        suite = replace(run.suite, tasks=scripted, limits=self._limits)
+        suite = replace(run.suite.with_only(scripted), limits=self._limits)
         plan = replace(run.plan, mode="simulate", suite=suite, first_pairs=1, max_pairs=1, for_baseline=False)
         remove(self._folder)
         write_atomically(private_folder(self._folder) / "run.json", msgspec.json.encode(plan))
         own = MeasuredRun(StoredRun(self._folder))
         own.old_lifetimes = run.old_lifetimes
+        own.known_minutes = run.clocks("new").minutes
         return own
 
     async def _played(

@@ -24,6 +24,7 @@ from cacheeval.pricing import PriceBook
 DAY = 24 * HOUR
 _ZONE_STEP = 15 * MINUTE
 """The agent's time zone is not known, but every zone is a whole number of these from UTC."""
+_USUAL_ZONE_STEP = 30 * MINUTE
 _ZONES = (-12, 0, 14)
 """Hours from UTC. Between them they have every date that is today somewhere."""
 _DRIFT = 3 * MINUTE
@@ -63,6 +64,17 @@ def readings(text: str, since: float, until: float) -> Iterator[Reading]:
         if found := _as_reading(stamp, since, until):
             zone = _ZONE.match(text, stamp.end()) if ":" in stamp[0] else None
             yield Reading(stamp, zone.end() if zone else stamp.end(), *found)
+
+
+def unsure_minutes(text: str, since: float, until: float) -> Iterator[Reading]:
+    """Times with no seconds that show the present in some zone, with nothing to say that they mean it."""
+    earliest = since // MINUTE * MINUTE
+    for stamp in stamps(text):
+        if (clock := TIME_OF_DAY.match(stamp[0])) and not clock[3]:
+            ahead = int(clock[1]) * HOUR + int(clock[2]) * MINUTE - earliest
+            known = _as_reading(stamp, since, until)
+            if ahead % _USUAL_ZONE_STEP <= until - earliest and (known is None or known[1]):
+                yield Reading(stamp, stamp.end(), MINUTE)
 
 
 def _as_reading(stamp: re.Match[str], since: float, until: float) -> tuple[int, bool] | None:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from cacheeval.cache.accuracy import accuracy_note
 from cacheeval.cache.rules import Family
+from cacheeval.core.transcript import starts_process
 from cacheeval.core.trial import REFUSED_EDIT, UNGRADED
 from cacheeval.gateway.upstream.cold import cold_method
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
-from cacheeval.measure.clock import PACE_S
+from cacheeval.measure.clock import PACE_S, dates_shown
 from cacheeval.report.numbers import plural
 
 _WITHIN_A_TURN = {"idle-gap", "long-run", "state-change", "wide-turn"}
@@ -28,6 +29,11 @@ def scenarios(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> tuple[tuple
     if "compaction" in exercised and not any(each.measured.compacted for each in filled):
         exercised.remove("compaction")
         skipped["compaction"] = "the agent did not compact when told that its context was nearly full"
+    if _date_stood_still(run, counted):
+        exercised.discard("clock-change")
+        skipped["clock-change"] = (
+            "the agent showed one date throughout, so it may not take its zone from `TZ`"
+        )
     if any(each.state == "warm" for each in counted):
         exercised.add("second-conversation")
     # Tasks share labels, and one that ran says nothing of what a skipped one does.
@@ -37,6 +43,17 @@ def scenarios(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> tuple[tuple
         if name not in run.plan.checked_free
     }
     return tuple(sorted(exercised - whys.keys())), whys
+
+
+def _date_stood_still(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> bool:
+    """The next day is another time zone, which does not move a date that is taken in UTC."""
+    turning = {
+        name for name, task in run.tasks.items() if any(starts_process(s) and s.next_day for s in task.steps)
+    }
+    own = {s.trial.task: s.trial for s in counted if s.trial.side == "new" and s.trial.finished}
+    return any(
+        len(dates_shown(run.calls(own[task]), own[task].started)) == 1 for task in turning & own.keys()
+    )
 
 
 def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str]:

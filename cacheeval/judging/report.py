@@ -14,6 +14,7 @@ from cacheeval.core.verdict import Judgement
 from cacheeval.gate.baseline import baseline_metrics
 from cacheeval.gate.groups import as_reported, by_state
 from cacheeval.judging import caveats
+from cacheeval.judging.blind_spots import blind_spots
 from cacheeval.judging.cost_change import cost_change, task_tallies
 from cacheeval.judging.explanation import explained
 from cacheeval.judging.findings import assembly_diff, findings
@@ -68,7 +69,10 @@ def assemble(run: MeasuredRun) -> Report:
         breakdowns=tuple(_breakdowns(figures)),
         scenarios=exercised,
         scenarios_skipped=skipped,
-        not_tested=not_tested(comparison, judgement.checks, skipped),
+        not_tested=(
+            *not_tested(comparison, judgement.checks, skipped),
+            *blind_spots(run, counted, results.differences),
+        ),
         differences=tuple(results.differences),
         forecast=dollars.forecast,
         traffic=dollars.volume,

@@ -26,7 +26,14 @@ from cacheeval.judging.reading import CallsOnDisk
 from cacheeval.judging.results import Standards
 from cacheeval.judging.stored_base import StoredBase, read_base
 from cacheeval.judging.trial_log import TrialLog
-from cacheeval.measure.clock import BETWEEN_TRIALS_S, Clocks, first_to_resume, learn_clocks, on_virtual_clock
+from cacheeval.measure.clock import (
+    BETWEEN_TRIALS_S,
+    Clocks,
+    Spot,
+    first_to_resume,
+    learn_clocks,
+    on_virtual_clock,
+)
 from cacheeval.measure.trials import Measured, measure
 from cacheeval.pricing import PriceBook
 from cacheeval.store.runs import StoredRun
@@ -82,6 +89,10 @@ class MeasuredRun:
         )
         self.tools_called: set[str] = set()
         """By the new version, in the trials that have been read."""
+        self.media: dict[Side, set[int]] = {side: set() for side in SIDES}
+        """Likewise, the digests of the images and files that each sent."""
+        self.known_minutes: frozenset[Spot] = frozenset()
+        """Where another run has shown that a time of day is the clock's."""
 
         baseline = read_baseline(stored.baseline_file) if stored.baseline_file.exists() else None
         if baseline is not None and self.simulated:
@@ -252,6 +263,7 @@ class MeasuredRun:
             opening = next((prompt for step, prompt in prompts if step), None)
             replies = (call.reply for call in calls if call.reply and trial.side == "new")
             self.tools_called.update(made.name for reply in replies for made in reply.calls)
+            self.media[trial.side].update(b.digest for _, p in prompts for b in p.blocks if b.kind == "media")
             self._openings[trial] = opening if trial.role == "probe" else None
             if self.simulated and self.rules.note(prompt for _, prompt in prompts):
                 self._measured.clear()  # They were made under an assumed rule that these requests overturn.
@@ -278,17 +290,18 @@ class MeasuredRun:
         probe = self.log.probe(trial.side)
         return self._chains[trial.side].get(trial.tag, (probe,) if probe else ())
 
-    def _paced(self, trial: Trial, start: float) -> list[Call]:
-        if trial.side not in self._clocks:
-            measured, resuming = (
-                self.log.having("measured", trial.side),
-                first_to_resume(self.plan.suite.tasks),
-            )
+    def clocks(self, side: Side) -> Clocks:
+        if side not in self._clocks:
+            measured, resuming = self.log.having("measured", side), first_to_resume(self.plan.suite.tasks)
             resumed = next((each for each in measured if each.task == resuming), None)
-            shown_by = self.log.probe(trial.side), next(iter(measured), None), resumed
-            self._clocks[trial.side] = learn_clocks(*(self.calls(each) if each else [] for each in shown_by))
+            shown_by = self.log.probe(side), next(iter(measured), None), resumed
+            found = learn_clocks(*(self.calls(each) if each else [] for each in shown_by))
+            self._clocks[side] = found._replace(minutes=found.minutes | self.known_minutes)
+        return self._clocks[side]
+
+    def _paced(self, trial: Trial, start: float) -> list[Call]:
+        clocks, steps = self.clocks(trial.side), self.tasks[trial.task].steps
         calls, waits = self.calls(trial), self._calls.of(trial).waits
-        clocks, steps = self._clocks[trial.side], self.tasks[trial.task].steps
         return on_virtual_clock(calls, waits, clocks, began=trial.started, start=start, steps=steps)
 
 

@@ -6,7 +6,7 @@ from cacheeval.core.metrics import METRICS, TIMES
 from cacheeval.core.report import NotTested
 from cacheeval.core.verdict import Check
 from cacheeval.gate.repeats import PAIRS_FOR_RARE_FAULTS
-from cacheeval.gate.wording import unchecked_metrics
+from cacheeval.gate.wording import subject, unchecked_metrics
 from cacheeval.judging.results import Comparison, Results
 
 _BY_EXIT = "so any answer counted as a success"
@@ -19,6 +19,7 @@ def not_tested(
     return (
         *_metrics(results, checks),
         *_conditions(comparison),
+        *_passed_on_trust(checks),
         *(NotTested(name, why, "scenario") for name, why in skipped_scenarios.items()),
         *(NotTested(name, why, "task") for name, why in left_out.items()),
         *(each for each in _partly(results) if each.what not in left_out),
@@ -36,6 +37,18 @@ def _metrics(results: Results, checks: Sequence[Check]) -> Iterator[NotTested]:
         yield from (NotTested(metric, "`simulate` calls no provider", "metric") for metric in times)
     said = mode != "live" or graded_by_exit
     yield from (each for each in unchecked_metrics(checks) if not said or each.what != "success_rate")
+
+
+def _passed_on_trust(checks: Sequence[Check]) -> Iterator[NotTested]:
+    passed = [check for check in checks if check.outcome == "pass"]
+    if varying := next((check for check in passed if check.note_kind == "varies"), None):
+        why = f"the {subject(varying)} is past its threshold, but the agent varies as much against itself"
+        yield NotTested("a loss within the agent's own variation", why, "condition")
+    if any(check.metric == "token_hit_rate" and check.ceiling == ("new",) for check in passed):
+        why = (
+            "only the new version's cache is best-effort, so its hit rate is a ceiling; `replay` measures it"
+        )
+        yield NotTested("the provider's own misses", why, "condition")
 
 
 def _ungraded(results: Results) -> list[str]:
@@ -60,6 +73,9 @@ def _conditions(comparison: Comparison) -> Iterator[NotTested]:
         yield NotTested("rare faults", why, "condition")
     if "old" not in log.plan.versions and standards.baseline and not standards.baseline.traits.trials:
         yield NotTested("changed settings", "the baseline does not have them; make it again", "condition")
+    if "old" not in log.plan.versions and standards.baseline and standards.baseline.breaks is None:
+        why = "the baseline does not say which its version had; make it again"
+        yield NotTested("breaks behind other breaks", why, "condition")
     if "old" in log.plan.versions and (unknown := comparison.not_in_baseline):
         why = f"{next(iter(unknown.values()))} ({', '.join(list(unknown)[:5])}); make it again"
         yield NotTested("drift of some tasks", why, "condition")

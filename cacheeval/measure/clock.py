@@ -18,7 +18,7 @@ from cacheeval.core.exchange import Call
 from cacheeval.core.prompt import Block, with_text
 from cacheeval.core.transcript import Step, Task, starts_process
 from cacheeval.core.usage import MINUTE
-from cacheeval.diagnose.clocks import DAY, TIME_OF_DAY, Reading, readings, stamps
+from cacheeval.diagnose.clocks import DAY, TIME_OF_DAY, Reading, readings, stamps, unsure_minutes
 from cacheeval.dialects.tokens import estimate_tokens
 
 PACE_S = 5.0
@@ -34,8 +34,14 @@ _DIGITS = re.compile(r"(\d\d*)")  # A pattern that opens with one character is s
 _CALENDAR_PART = re.compile(r"\d+(?:st|nd|rd|th)?|[A-Z][a-z]{2,}| +")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _NEARBY = 40
+_READ_WITHIN_S = 15.0
+"""From reading the clock to the first request."""
 _MOST_FOLLOWED = 32
 """Changing numbers in one block. The first already ends the prefix, and each costs a search of the text."""
+
+
+Spot = tuple[str, str]
+"""Of a stamp: its block's path, and the words in front of it."""
 
 
 class Clocks(NamedTuple):
@@ -47,6 +53,8 @@ class Clocks(NamedTuple):
     """Times that two trials, started seconds apart, both showed: examples, not clocks."""
     reread: frozenset[str] = frozenset()
     """The paths of blocks whose clock is read again for each resumed turn."""
+    minutes: frozenset[Spot] = frozenset()
+    """Where a bare time of day moved with the real minute."""
 
 
 def first_to_resume(tasks: Iterable[Task]) -> str | None:
@@ -59,6 +67,29 @@ def shows_the_minute(call: Call, began: float) -> bool:
     blocks = filter(_by_the_agent, call.prompt.blocks if call.prompt else ())
     found = (each for block in blocks for each in readings(block.text, began, call.at or began))
     return any(each.period == MINUTE and not each.doubtful for each in found)
+
+
+def dates_shown(calls: Sequence[Call], began: float) -> set[str]:
+    """Those with no time that were today somewhere."""
+    blocks = (block for call in calls if call.prompt for block in call.prompt.blocks)
+    texts = {block.text for block in filter(_by_the_agent, blocks)}
+    found = (each for text in texts for each in readings(text, began, began))
+    return {each.stamp[0] for each in found if each.period == DAY}
+
+
+def maybe_minutes(calls: Sequence[Call]) -> dict[Spot, str]:
+    """In a trial's opening. Only a trial in another minute tells a clock from fixed text, such as hours."""
+    opening = next(([call] for call in calls if call.step), [])
+    at = opening[0].at or 0.0 if opening else 0.0
+    return {
+        _spot(block, each.stamp): each.stamp[0]
+        for block in filter(_by_the_agent, _heads(opening))
+        for each in unsure_minutes(block.text, at - _READ_WITHIN_S, at)
+    }
+
+
+def _spot(block: Block, stamp: re.Match[str]) -> Spot:
+    return block.path, _DIGITS.sub("", block.text[max(0, stamp.start() - 10) : stamp.start()])
 
 
 def learn_clocks(probe: Sequence[Call], later: Sequence[Call], resumed: Sequence[Call] = ()) -> Clocks:
@@ -75,7 +106,12 @@ def learn_clocks(probe: Sequence[Call], later: Sequence[Call], resumed: Sequence
     # The later trial can start within the probe's last second, so a ticking block counts as it first was.
     opening = {block.text for blocks in prompts[:1] for block in blocks}
     settled = (block for block in _heads(probe) if block.path not in ticking or block.text in opening)
-    return Clocks(ticking, frozenset(_times_shown(settled) & _times_shown(_heads(later))), _reread(resumed))
+    fixed = frozenset(_times_shown(settled) & _times_shown(_heads(later)))
+    then, now = maybe_minutes(probe), maybe_minutes(later)
+    minutes = frozenset(
+        spot for spot in then.keys() & now.keys() if fixed.isdisjoint((then[spot], now[spot]))
+    )
+    return Clocks(ticking, fixed, _reread(resumed), minutes)
 
 
 def _heads(calls: Sequence[Call]) -> Iterator[Block]:
@@ -93,12 +129,11 @@ def _times_shown(blocks: Iterator[Block]) -> set[str]:
 def _reread(calls: Sequence[Call]) -> frozenset[str]:
     """The blocks in which a stamp changed at the first resume, behind the same words."""
 
-    def shown(call: Call) -> dict[tuple[str, str], list[str]]:
-        found: dict[tuple[str, str], list[str]] = {}
+    def shown(call: Call) -> dict[Spot, list[str]]:
+        found: dict[Spot, list[str]] = {}
         for block in filter(_by_the_agent, call.prompt.blocks if call.prompt else ()):
             for stamp in stamps(block.text):
-                lead = _DIGITS.sub("", block.text[max(0, stamp.start() - 10) : stamp.start()])
-                found.setdefault((block.path, lead), []).append(stamp[0])
+                found.setdefault(_spot(block, stamp), []).append(stamp[0])
         return found
 
     for before, after in pairwise(call for call in calls if call.step.isdigit()):
@@ -237,6 +272,10 @@ class _Retimer:
                 if each.period == DAY
                 or not (each.doubtful or (each.period == 1 and each.stamp[0] in self._clocks.fixed))
             ]
+            if spots := self._clocks.minutes:
+                unsure = unsure_minutes(block.text, self._began, moment.real)
+                self._found[block.digest] += (each for each in unsure if _spot(block, each.stamp) in spots)
+                self._found[block.digest].sort(key=lambda each: each.end)
         return self._found[block.digest]
 
     def _shown(self, reading: Reading, path: str, moment: _Moment) -> float:

@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from cacheeval.core.figures import Mode
 from cacheeval.core.side_calls import Retrieval
@@ -47,7 +46,7 @@ class LoneTrial:
             created=now,
             price_date=now.date(),
             mode=mode,
-            suite=replace(suite, tasks=(task, *more)),
+            suite=suite.with_only((task, *more)),
             versions={"new": prepared_with_secrets(version, private, suite.provider.key_env)},
             first_pairs=1,
             max_pairs=1,

@@ -37,7 +37,7 @@ def needing_transcripts(suite: Suite, version: Version, cwd: Path) -> dict[str, 
 def _playable(suite: Suite, version: Version) -> Iterator[Task]:
     """A scenario's steps are written on purpose, whether or not this agent can take them."""
     names = [task.name for task in suite.tasks if task.has_transcript and task.type != SCENARIO]
-    kept = replace(suite, tasks=tuple(task for task in suite.tasks if task.name in names))
+    kept = suite.with_only([task for task in suite.tasks if task.name in names])
     for task in select_tasks(kept, (), "simulate", {"new": version}, None)[0] if names else ():
         yield replace(task, check=None)
 

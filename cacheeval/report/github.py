@@ -27,11 +27,13 @@ def publish(report: Report, environ: Mapping[str, str], stream: IO[str], *, root
         stream.write(command(level, message, **place, title=f"cacheeval: {card.cause}"))
     if report.verdict != "pass":
         title = f"cacheeval: {summary.headline(report)}"
-        stream.write(
-            command(
-                "error", plain(joined([sentence(report.reason), summary.untested(report)], "\n")), title=title
-            )
-        )
+        message = plain(joined([sentence(report.reason), summary.untested(report)], "\n"))
+        # A cost rise or a crash has a proved line and no finding.
+        told = {card.finding.source for card in current}
+        proved = (each.source for each in (report.culprit.reverted if report.culprit else ()))
+        places = [_place(source, root or Path(), workspace) for source in proved if source not in told]
+        for place in [place for place in places if place][:_MAX_ANNOTATIONS] or [{}]:
+            stream.write(command("error", message, **place, title=title))
 
     for variable, text in (
         ("GITHUB_STEP_SUMMARY", markdown.render(report)),

@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.figures import Side
@@ -18,6 +19,7 @@ from cacheeval.pricing import PriceBook
 from cacheeval.runner.rubrics import RubricJudge
 from cacheeval.runner.service.pool import Services
 from cacheeval.sandbox import Sandbox, open_sandbox
+from cacheeval.script.retrieval import Retrievals
 from cacheeval.store.runs import Plan, StoredRun
 from cacheeval.suite.model import Version
 from cacheeval.versions.secrets import versions_with_secrets
@@ -39,6 +41,10 @@ class RunContext:
     judge: RubricJudge | None = None
     openings: Callable[[Side], int] = lambda _: 0
     """How many threads a priming trial must begin. With 0 it plays its whole task."""
+
+    @cached_property
+    def retrievals(self) -> Retrievals:
+        return Retrievals(self.stored.plan.suite.all_retrievals)
 
 
 def priming_places(run: MeasuredRun, side: Side) -> list[int]:

@@ -25,7 +25,7 @@ def as_free_check(plan: Plan, paid: Plan) -> Plan:
     spared = set(random.Random(plan.seed).sample(bare, max(len(bare) - PAIRS_FOR_RARE_FAULTS, 0)))
     return replace(
         plan,
-        suite=replace(plan.suite, tasks=tuple(task for task in plan.suite.tasks if task.name not in spared)),
+        suite=plan.suite.with_only([task for task in plan.suite.tasks if task.name not in spared]),
         first_pairs=max(plan.first_pairs - len(spared), 1),
         tasks_left_out=plan.tasks_left_out | dict.fromkeys(sorted(spared), "the free check takes a sample"),
         before_paid=paid.mode,

@@ -17,6 +17,7 @@ from cacheeval.runner.bases.keeping import why_play_old
 from cacheeval.runner.cluster import ClusterError
 from cacheeval.runner.context import equipped
 from cacheeval.runner.estimate import announce
+from cacheeval.runner.minute import leave_the_probes_minute
 from cacheeval.runner.progress import Progress
 from cacheeval.runner.selection import probe_task
 from cacheeval.runner.service.ahead import start_services
@@ -93,6 +94,8 @@ async def _take_steps(run: MeasuredRun, players: Players, progress: Progress) ->
                 progress.say(f"Not settled after {step.start} pairs; going on to {step.stop}.")
             elif plan.mode != "simulate":
                 announce(run, schedule, players.primings, progress.say)
+            else:
+                await leave_the_probes_minute(run)
         else:
             pairs, role = repeats_of(plan, step.start, step.tasks), "repeat"
             if not isinstance(last, Repeat):

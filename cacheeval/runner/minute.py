@@ -1,6 +1,7 @@
-"""Lets the real minute turn once for a version whose prompt shows it.
+"""Lets the real minute turn for a version whose prompt shows it, or may.
 
-Nothing else tells an agent that reads its clock again on resume from one that keeps what it first read.
+Nothing else tells an agent that reads its clock again on resume from one that keeps what it first read, or a
+bare time of day from fixed text.
 """
 
 import asyncio
@@ -8,9 +9,17 @@ import time
 
 from cacheeval.core.trial import Trial
 from cacheeval.core.usage import MINUTE
+from cacheeval.judging.trials import MeasuredRun
 from cacheeval.measure.calls import read_calls
-from cacheeval.measure.clock import first_to_resume, shows_the_minute
+from cacheeval.measure.clock import first_to_resume, maybe_minutes, shows_the_minute
 from cacheeval.store.runs import StoredRun
+
+
+async def leave_the_probes_minute(run: MeasuredRun) -> None:
+    """Comes before the first pair."""
+    probes = filter(None, map(run.log.probe, run.played_sides if run.simulated else ()))
+    if ends := [probe.started + probe.time_s for probe in probes if maybe_minutes(run.calls(probe))]:
+        await asyncio.sleep((max(ends) // MINUTE + 1) * MINUTE - time.time())
 
 
 async def let_the_minute_turn(stored: StoredRun, trial: Trial, began: float) -> None:

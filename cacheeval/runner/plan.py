@@ -66,7 +66,7 @@ def new_plan(
     versions, baseline = _versions(options, suite, cwd, prepared, for_baseline)
     stand_in = None if "old" in versions else baseline
     selection = select_tasks(suite, options.tasks, mode, versions, stand_in)
-    suite = replace(suite, tasks=selection.tasks)
+    suite = suite.with_only(selection.tasks)
     if mode == "live":
         _require_judge(suite)
     allow_replay(suite, versions.values())
@@ -77,7 +77,7 @@ def new_plan(
         raise InputError(
             f"no task can be compared ({task}: {why}). Make it again with `cacheeval baseline`, or give --old"
         )
-    suite = replace(suite, tasks=tuple(task for task in suite.tasks if task.name not in unknown))
+    suite = suite.with_only([task for task in suite.tasks if task.name not in unknown])
 
     first, most = pair_counts(options, len(suite.tasks), for_baseline)
     now = datetime.now(UTC)

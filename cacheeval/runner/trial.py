@@ -112,7 +112,15 @@ def _open_gateway(
         openings = (prompt for side in plan.versions if (prompt := context.opening(side)))
         versions = cache(lambda: [signatures(prompt.tools) for prompt in openings])
         marks, reasons = Marks(planned.tag), provider is None
-        script = Script(task.steps, marks, templates, reasons=reasons, task=task, versions=versions)
+        script = Script(
+            task.steps,
+            marks,
+            templates,
+            reasons=reasons,
+            task=task,
+            versions=versions,
+            others=context.retrievals,
+        )
     if provider is not None and (planned.state or planned.role == "priming"):  # A recording is neither.
         cold = planned.state == "cold"
         method = accepted_method(suite.provider, provider.lessons.refused_cold) if cold else None

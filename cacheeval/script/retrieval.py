@@ -24,8 +24,10 @@ def as_recorded(prompt: Prompt, reply: Reply) -> Retrieval:
 
 
 class Retrievals:
-    def __init__(self, recorded: Sequence[Retrieval]) -> None:
-        self._vectors = {
+    def __init__(self, recorded: Sequence[Retrieval], others: "Retrievals | None" = None) -> None:
+        """`others` has the whole suite's: a service builds its index in whichever task comes first."""
+        self._others: dict[Input, bytes] = others._vectors if others else {}
+        self._vectors: dict[Input, bytes] = {
             text: vector for call in recorded for text, vector in zip(call.inputs, call.vectors, strict=False)
         }
         self._scores: dict[Input, dict[Input, float | None]] = {}
@@ -38,11 +40,15 @@ class Retrievals:
         """What was never recorded is left empty, for the dialect's stock value."""
         inputs = _inputs(prompt)
         if prompt.purpose == "embed":
-            packed = (_nearest(each, self._vectors) or b"" for each in inputs)
-            return Reply(reply_id, vectors=tuple(map(_unpacked, packed)))
+            return Reply(reply_id, vectors=tuple(_unpacked(self._vector(each)) for each in inputs))
         scores = _nearest(inputs[0], self._scores) if inputs else None
         found = tuple(_nearest(each, scores or {}) for each in inputs[1:])
         return Reply(reply_id, scores=found if any(score is not None for score in found) else ())
+
+    def _vector(self, text: Input) -> bytes:
+        own, others = self._vectors, self._others
+        exact = own.get(text) or others.get(text)
+        return exact or (own and (_nearest(text, own) or _nearest(text, others))) or b""
 
 
 def _inputs(prompt: Prompt) -> tuple[Input, ...]:

@@ -77,13 +77,14 @@ class Script:
         reasons: bool,
         task: Task = _NO_TASK,
         versions: Callable[[], Iterable[Signatures]] = tuple,
+        others: Retrievals | None = None,
     ) -> None:
         """`reasons` adds reasoning wherever a request asks for it, though few providers take that back.
 
         `task` has what was recorded beside the steps, and `versions` gives the tools that each one offers.
         """
         self._task, self._side_calls = task, RecordedCalls(task.side_calls, task.said)
-        self._retrievals = Retrievals(task.retrievals)
+        self._retrievals = Retrievals(task.retrievals, others)
         self._renames = Renames(steps, lambda: (task.tools, *versions()))
         self._unscripted = 0
         self._steps, self.marks, self._templates, self._reasons = steps, marks, templates, reasons

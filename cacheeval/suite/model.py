@@ -1,6 +1,6 @@
 """A suite and the versions that it names, checked and with defaults filled in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
@@ -190,3 +190,13 @@ class Suite(Struct, frozen=True, omit_defaults=True):
     retrievals: tuple[Retrieval, ...] = ()
     """What a service embedded outside any conversation when it was recorded, such as its documents."""
     traffic: Traffic | None = None
+
+    @property
+    def all_retrievals(self) -> tuple[Retrieval, ...]:
+        return (*(each for task in self.tasks for each in task.retrievals), *self.retrievals)
+
+    def with_only(self, tasks: Sequence[Task]) -> "Suite":
+        """The vectors of the others stay, since one of them may have built a service's index."""
+        kept = {task.name for task in tasks}
+        others = (each for task in self.tasks if task.name not in kept for each in task.retrievals)
+        return replace(self, tasks=tuple(tasks), retrievals=(*others, *self.retrievals))

@@ -27,6 +27,7 @@ CASES = {
     "history alone is marked": (Bot(head_ttl=None), traffic(60, **PAUSES)),
     "message ends": (Bot(GPT), traffic(2, **PAUSES)),
     "inside a block": (Bot(GEMINI, "end"), traffic(10, 12, **PAUSES)),
+    "among many expired neighbours": (Bot(GEMINI, "end"), traffic(10, 50, **PAUSES)),
 }
 
 

@@ -9,9 +9,12 @@ import pytest
 from msgspec.structs import replace
 
 from cacheeval.core.differences import Difference
+from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.core.transcript import Say
+from cacheeval.judging.results import Comparison
 from cacheeval.judging.rules import judge
 from cacheeval.judging.steps import More, Repeat, next_step
+from cacheeval.judging.untested import not_tested
 from cacheeval.runner.free_check import as_free_check
 from cacheeval.store.runs import End
 
@@ -133,3 +136,19 @@ def test_a_task_that_both_versions_fail_is_played_again_before_the_run_is_invali
 
     run, judgement = played(agent(), 30 if mode == "simulate" else 24, mode, old=agent())
     assert (judgement.verdict, repeated(run)) == (verdict, {"0": min(crashes, 2)})
+
+
+def test_a_check_that_passes_only_because_the_agent_varies_is_named_as_not_tested():
+    run, judgement = played(sound)
+    checks = [judgement.checks[0].noted("pass", "varies")]
+    untested = not_tested(Comparison(run.results(), made.STANDARDS), checks, {})
+    assert "a loss within the agent's own variation" in [each.what for each in untested]
+
+
+def test_a_ceiling_on_dollars_holds_for_cold_and_warm_each():
+    run, judgement = played(sound)
+    cold, warm = (check.new for check in judgement.checks if check.metric == "cost_per_success_usd")
+    limit = Limit(0.1, relative=True, ceiling=0.9 * cold + 0.1 * warm)
+    standards = made.Standards(Thresholds({"cost_per_success_usd": limit}), made.STANDARDS.prices)
+    checks = judge(run.results(), standards, End("done")).checks
+    assert {c.state: c.outcome for c in checks if c.against == "limit"} == {"cold": "regress", "warm": "pass"}

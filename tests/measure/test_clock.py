@@ -9,7 +9,14 @@ from cacheeval.core.exchange import Call
 from cacheeval.core.prompt import Prompt, make_block
 from cacheeval.core.transcript import Say, User
 from cacheeval.dialects.tokens import estimate_tokens
-from cacheeval.measure.clock import Clocks, learn_clocks, on_virtual_clock, shows_the_minute
+from cacheeval.measure.clock import (
+    Clocks,
+    dates_shown,
+    learn_clocks,
+    maybe_minutes,
+    on_virtual_clock,
+    shows_the_minute,
+)
 
 NOW = 1_798_890_121  # 2027-01-02 11:42:01 UTC
 
@@ -184,3 +191,27 @@ def test_a_table_of_changing_numbers_is_followed_only_at_its_start():
 
     assert len(learn_clocks(trial(table, NOW, 1.1), []).ticking["system[0]"]) == 32
     assert len({text[:20] for text in shown(table)}) == 3
+
+
+def _after_the_minute_turned(system):
+    probe, calls = trial(system, NOW, 1.1), trial(system, NOW + 60, 0.001)
+    assert maybe_minutes(probe)
+    clocks = learn_clocks(probe, calls)
+    paced = (on_virtual_clock(calls, [0] * 3, clocks, began=NOW + 60, start=start) for start in (0, 76))
+    return [each[0].prompt.blocks[0].text for each in paced]
+
+
+@pytest.mark.parametrize("label", ["Uhrzeit", "Current time"])
+def test_a_bare_time_in_another_zone_is_a_clock_once_it_has_moved_with_the_minute(label):
+    shown = _after_the_minute_turned(lambda moment: spelt(f"{label}: %H:%M")(moment + 5.5 * 3600))
+    assert shown == [f"{label}: 09:00", f"{label}: 09:01"]
+
+
+def test_hours_that_stay_when_the_minute_turns_are_no_clock():
+    text = "We open at 11:42, or 11:43."
+    assert _after_the_minute_turned(lambda _: text) == [text] * 2
+
+
+def test_a_date_that_did_not_move_is_shown_once():
+    calls = [*trial(spelt("%Y-%m-%d"), NOW, 1), *trial(lambda _: "2027-01-03, since 2020-05-05", NOW, 1)]
+    assert [len(dates_shown(some, NOW)) for some in (calls[:3], calls)] == [1, 2]

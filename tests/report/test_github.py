@@ -4,6 +4,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from cacheeval.core.culprit import Culprit, Lines
 from cacheeval.core.errors import InputError
 from cacheeval.report import files, github, markdown
 from support import reports
@@ -139,3 +140,11 @@ def test_a_workflow_run_trusts_neither_the_forks_markdown_nor_its_commit(api, tm
     api.pulls[0]["head"]["sha"] = "abc"
     comment(tmp_path / "report.json")
     assert [entry["pull"] for entry in api.comments] == [12]
+
+
+def test_a_proved_line_with_no_finding_is_annotated(tmp_path):
+    (tmp_path / "repo").mkdir()
+    (tmp_path / "repo/bot.py").touch()
+    report = replace(reports.regressing(), findings=(), culprit=Culprit((Lines("bot.py", 7, 9),)))
+    (verdict,) = published(report, tmp_path, root=tmp_path / "repo")
+    assert verdict.startswith("::error file=bot.py,line=7,title=cacheeval%3A ")

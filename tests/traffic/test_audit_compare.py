@@ -9,7 +9,7 @@ import pytest
 import cacheeval
 from cacheeval.traffic.audit import sums as audit_sums
 from support.audits import RULES, audit, sessions, turn
-from support.logs import save
+from support.logs import claude, save
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/report.schema.json").read_text())
 WAYS = {
@@ -114,3 +114,18 @@ def test_a_new_break_in_requests_is_named_from_python(tmp_path):
     )
     with pytest.raises(cacheeval.InputError, match="say what to compare"):
         cacheeval.compare_traffic(tmp_path)
+
+
+def test_a_change_of_prices_between_the_sets_is_no_regression(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for side, hour in (("old", 20), ("new", 2)):  # DeepSeek's nights cost half.
+        when = {"timestamp": f"2027-01-05T{hour:02}:00:00Z", "model": "deepseek-v4-pro"}
+        save(
+            tmp_path / f"logs/{side}/a.jsonl",
+            *(claude(f"{side}{n}", session=f"s{n}", **when) for n in range(20)),
+        )
+    apart = [audit(f"logs/{side}", "--json").json["totals"]["cost_usd"] for side in ("old", "new")]
+    assert apart[1] > 1.2 * apart[0]
+    result = audit(*WAYS["folders"], "--json")
+    assert result.status == 0
+    assert "the calls in a conversation" in [each["what"] for each in result.json["not_tested"]]

@@ -86,7 +86,7 @@ class Fleet:
     async def _until_played(self, pairs: list[Pair], role: Role, done: list[Trial]) -> None:
         plan = self._run.plan
         tasks = {task.name: task for task in (*self._primers, *(pair.task for pair in pairs))}
-        plan = replace(plan, suite=replace(plan.suite, tasks=tuple(tasks.values())), task_digests={})
+        plan = replace(plan, suite=plan.suite.with_only([*tasks.values()]), task_digests={})
         openings = {side: len(priming_places(self._run, side)) for side in plan.versions}
         for _ in range(_LOSSES_PER_BATCH):
             name = f"cacheeval-{secrets.token_hex(8)}"

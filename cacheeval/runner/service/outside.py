@@ -4,11 +4,9 @@ They are answered, capped and stored, and are in no trial's figures.
 """
 
 import secrets
-from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 
 from cacheeval.core.prompt import Prompt
-from cacheeval.core.side_calls import Retrieval
 from cacheeval.gateway.handler import TrialGateway
 from cacheeval.runner.context import RunContext
 from cacheeval.script.marks import Marks
@@ -23,9 +21,9 @@ _MOST_CALLS = 20_000
 class _StockReplies(Script):
     """But for embeddings: a task's recorded query finds the right document only among recorded vectors."""
 
-    def __init__(self, tag: str, retrievals: Sequence[Retrieval]) -> None:
+    def __init__(self, tag: str, retrievals: Retrievals) -> None:
         super().__init__((), Marks(f"{tag}0"), {}, reasons=False)
-        self._retrievals = Retrievals(retrievals)
+        self._retrievals = retrievals
 
     def cue(self, prompt: Prompt) -> Cue:
         reply_id = f"ce{secrets.token_hex(6)}"
@@ -41,7 +39,7 @@ def outside_gateway(context: RunContext, tag: str, key: str, held: AsyncExitStac
     is_reachable = not plan.confined or plan.suite.sandbox.network
     return TrialGateway(
         recording.append,
-        None if provider else _StockReplies(tag, plan.suite.retrievals),
+        None if provider else _StockReplies(tag, context.retrievals),
         provider,
         key=key if provider and is_reachable else None,
         max_calls=_MOST_CALLS,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from cacheeval.core.figures import SIDES, Metrics, Side, Tally
-from cacheeval.core.report import Breakdown, Report, States, VersionInfo
+from cacheeval.core.report import Breakdown, NotTested, Report, States, VersionInfo
 from cacheeval.gate import judge_unpaired
 from cacheeval.gate.wording import unchecked_metrics
 from cacheeval.measure.metrics import tally_metrics
@@ -18,7 +18,7 @@ from cacheeval.traffic.audit.sums import Scan, add_up
 
 _METHOD = (
     "Old and new are separate sets of production traffic, so nothing is paired and n counts conversations.",
-    "Cost per call stands in for cost per success. Each call is priced at its own date.",
+    "Cost per call stands in for cost per success. Both sets are billed at today's prices.",
     "A change in what users ask for looks the same as a change in the agent.",
 )
 
@@ -49,6 +49,7 @@ def compare(scan: Scan, options: Options, settings: Settings, command: str = "")
         reason=judgement.reason,
         run_id=f"audit-{now:%Y%m%d-%H%M%S}",
         created=now.isoformat(timespec="seconds"),
+        price_date=str(settings.price_date or ""),
         versions={side: States(totals[side], unplanned, unplanned) for side in SIDES},
         about={
             side: VersionInfo(_name(side, options, settings), models=tuple(sorted(ledgers[side].models)))
@@ -58,7 +59,7 @@ def compare(scan: Scan, options: Options, settings: Settings, command: str = "")
         findings=tuple(replace(found, lost_usd_per_trial=None) for found in findings),
         timelines={side: ledgers[side].periods.timeline(*periods) for side in SIDES},
         breakdowns=tuple(Breakdown("model", m, of_model(m, "old"), of_model(m, "new")) for m in models),
-        not_tested=tuple(unchecked_metrics(judgement.checks)),
+        not_tested=(*unchecked_metrics(judgement.checks), *_unseen(scan)),
         model_accuracy=scan.accuracy.accuracy(),
         warnings=tuple(_warnings(scan, settings)),
         method=(*_METHOD, *_method(scan)),
@@ -73,6 +74,18 @@ def _name(side: Side, options: Options, settings: Settings) -> str:
         (options.old_version, options.old) if side == "old" else (options.new_version, options.new)
     )
     return version or ", ".join(map(str, paths))
+
+
+def _unseen(scan: Scan) -> Iterator[NotTested]:
+    why = "users decide their length too, so cost is gated for each call, and more calls do not block"
+    yield NotTested("the calls in a conversation", why, "condition")
+    why = "the sets are not paired, so it looks the same as a change in the agent"
+    yield NotTested("a change in what users ask", why, "condition")
+    if scan.problems or scan.coverage.without_time:
+        yield NotTested("parts of the logs", "they could not be read, or have no time", "condition")
+    if unlinked := audit.coverage(scan).unlinked:
+        why = f"{numbers.plural(unlinked, 'request')} continued one that is not in the logs, or is too old"
+        yield NotTested("breaks in earlier history", why, "condition")
 
 
 def _warnings(scan: Scan, settings: Settings) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -54,6 +55,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     split: float | None = None
     versions: dict[str, Side] = {}
     thresholds: Thresholds = Thresholds()
+    price_date: date | None = None
+    """For every call of a comparison, so that a change of prices is no regression and hides none."""
 
     @property
     def needs_times(self) -> bool:
@@ -100,6 +103,7 @@ def settle(options: Options, cwd: Path) -> Settings:
     return Settings(
         prices=prices,
         rules=rules,
+        price_date=datetime.now(UTC).date() if options.compares else None,
         host=host,
         since=since,
         until=until,

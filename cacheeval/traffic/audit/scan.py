@@ -74,7 +74,10 @@ def scan(streams: Iterable[Stream], settings: Settings, write: Write | None = No
 class _Scanner:
     def __init__(self, settings: Settings, write: Write | None) -> None:
         self._settings, self._write = settings, write
-        self._rules, self._prices = RuleBook(settings.rules, host=settings.host), PriceBook(settings.prices)
+        self._rules, self._prices = (
+            RuleBook(settings.rules, host=settings.host),
+            PriceBook(settings.prices, on=settings.price_date),
+        )
         self._scan = Scan()
         self._buckets: dict[tuple[Side | None, str, str, str], dict[int | None, Sums]] = {}
         """By side, model, agent version and conversation, then by period: a call is added to one sum only."""
