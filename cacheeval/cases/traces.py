@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 from cacheeval.cases.case import Case, Place
 from cacheeval.cases.transcripts import steps_of, transcribe
 from cacheeval.core.errors import InputError
+from cacheeval.core.linked import linked
+from cacheeval.core.prompt import Json
 from cacheeval.core.side_calls import SideCall
 from cacheeval.importers.formats import reader_of, recognise
 from cacheeval.importers.generations import Generation, GenerationReader
@@ -27,7 +30,7 @@ class Logged(NamedTuple):
     generation: Generation
     place: Place
     asked: list[Message]
-    has_tools: bool
+    tools: list[Json]
     reply: Message | None
 
 
@@ -59,7 +62,7 @@ def read_traces(file: Path) -> list[Logged] | None:
 def _logged(generation: Generation, place: Place) -> Logged:
     with place.blamed():
         asked, tools = generation.asked()
-        return Logged(generation, place, asked, bool(tools), read_reply(generation.output))
+        return Logged(generation, place, asked, tools, read_reply(generation.output))
 
 
 def conversations(logged: Sequence[Logged], left_out: list[Place]) -> Iterator[Case]:
@@ -74,13 +77,24 @@ def conversations(logged: Sequence[Logged], left_out: list[Place]) -> Iterator[C
         else:
             left_out.append(each.place)
     for name, calls in sessions.items():
-        number = 1
-        while calls:  # An agent that keeps no history starts anew in each trace.
+        for number, (own, line, beside) in enumerate(_apart(calls), 1):
+            yield _case(name if number == 1 else f"{name}-{number}", own, line, beside)
+
+
+def _apart(session: Sequence[Logged]) -> Iterator[tuple[list[Logged], list[int], list[int]]]:
+    """Each conversation, its main line and its side calls. An agent with no history has one in each trace."""
+    traces = [each.generation.trace for each in session]
+    links = ({traces[n], traces[n if before is None else before]} for n, before in enumerate(_shown(session)))
+    for calls in linked(session, links):
+        while calls:
             line = _main_line(calls)
-            traces = {calls[index].generation.trace for index in line}
-            beside = [n for n, each in enumerate(calls) if each.generation.trace in traces and n not in line]
-            yield _case(name if number == 1 else f"{name}-{number}", calls, line, beside)
-            calls, number = [each for each in calls if each.generation.trace not in traces], number + 1
+            own = {calls[index].generation.trace for index in line}
+            yield (
+                calls,
+                line,
+                [n for n, each in enumerate(calls) if each.generation.trace in own and n not in line],
+            )
+            calls = [each for each in calls if each.generation.trace not in own]
 
 
 def _said(message: Message) -> bytes:
@@ -92,24 +106,29 @@ def _last_reply(messages: Sequence[Message]) -> int:
     return max((n for n, message in enumerate(messages) if message.role == "assistant"), default=-1)
 
 
-def _main_line(calls: Sequence[Logged]) -> list[int]:
-    """The longest run of calls in which each was shown the reply to the one before."""
-    lines: list[list[int]] = []
+def _shown(calls: Sequence[Logged]) -> Iterator[int | None]:
+    """For each call, the one whose reply is the last that it was shown."""
     replied: dict[bytes, int] = {}
     for index, each in enumerate(calls):
         last = _last_reply(each.asked)
-        before = replied.get(_said(each.asked[last])) if last >= 0 else None
-        # A title or a summary is shown the answer too, but not the agent's tools.
-        is_aside = before is not None and calls[before].has_tools and not each.has_tools
-        is_aside = is_aside and not each.asked[last].of_type("tool_use")
-        lines.append([index] if before is None or is_aside else [*lines[before], index])
+        yield replied.get(_said(each.asked[last])) if last >= 0 else None
         if each.reply:
             replied[_said(each.reply)] = index
+
+
+def _main_line(calls: Sequence[Logged]) -> list[int]:
+    """The longest run of calls in which each was shown the reply to the one before."""
+    lines: list[list[int]] = []
+    for index, (each, before) in enumerate(zip(calls, _shown(calls), strict=True)):
+        # A title or a summary is shown the answer too, but not the agent's tools.
+        is_aside = before is not None and bool(calls[before].tools) and not each.tools
+        is_aside = is_aside and not each.asked[_last_reply(each.asked)].of_type("tool_use")
+        lines.append([index] if before is None or is_aside else [*lines[before], index])
 
     def weight(line: list[int]) -> tuple[int, bool, bool, int]:
         end = calls[line[-1]]
         answers = bool(end.reply and not end.reply.of_type("tool_use"))
-        return len(line), answers, end.has_tools, sum(len(message.text) for message in end.asked)
+        return len(line), answers, bool(end.tools), sum(len(message.text) for message in end.asked)
 
     outer, earliest = [], len(calls)
     for line in reversed(lines):  # A sub-agent's calls, however many, lie between two of its parent's.
@@ -141,7 +160,8 @@ def _case(name: str, calls: Sequence[Logged], line: list[int], beside: list[int]
         task, notes = transcribe(messages)
     if len(side_calls) < len(beside):
         notes += ("a side call that could not be read is left out",)
-    prompts = (calls[index].generation.prompt() for index in line)
+    offers = groupby((calls[index] for index in line), lambda each: each.tools)
+    prompts = (next(filter(None, (each.generation.prompt() for each in same)), None) for _, same in offers)
     customer = next(filter(None, (calls[index].generation.customer for index in line)), "")
     task = replace(
         task,

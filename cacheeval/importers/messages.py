@@ -63,8 +63,11 @@ def dig(value: Any, *path: str | int) -> Any:
 
 def first(entries: Any, *keys: str) -> Any:
     """The value of the first of the keys that has one."""
-    known = entries if isinstance(entries, dict) else {}
-    return next((known[key] for key in keys if known.get(key) is not None), None)
+    if isinstance(entries, dict):
+        for key in keys:
+            if (value := entries.get(key)) is not None:
+                return value
+    return None
 
 
 def as_text(value: Any) -> str:

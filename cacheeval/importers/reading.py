@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Call, Exchange
+from cacheeval.core.linked import linked
 from cacheeval.importers.formats import Kin, Reader, reader_of, recognise
 from cacheeval.importers.source import Problem, Source
 
@@ -36,22 +37,7 @@ def read_file(path: Path, problems: list[Problem]) -> Iterator[Call]:
 def groups(files: Iterable[Path]) -> list[list[Log]]:
     """Splits files so that no call is in two groups. Each can go to `read_group` in a process of its own."""
     logs = list(map(_identify, files))
-    leaders = list(range(len(logs)))
-
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
-    owners: dict[tuple[str, str], int] = {}
-    for index, log in enumerate(logs):
-        for key in log.kin.keys:
-            leaders[leader(index)] = leader(owners.setdefault((log.format, key), index))
-    grouped: dict[int, list[Log]] = {}
-    for index, log in enumerate(logs):
-        grouped.setdefault(leader(index), []).append(log)
-    return list(grouped.values())
+    return linked(logs, ([(log.format, key) for key in log.kin.keys] for log in logs))
 
 
 def read_group(logs: Sequence[Log], problems: list[Problem]) -> Iterator[Call]:

@@ -143,3 +143,17 @@ def test_openinference_messages():
     }
     [task] = imported(saved("spans.jsonl", spans(attributes))).values()
     assert (task.prompt, task.steps) == ("Where?", STEPS[:2])
+
+
+def test_a_session_with_no_history_gives_its_traces_in_time_order(tmp_path):
+    """So that a later export, with a longer trace, renames no task."""
+    questions = ["Hello?", "Where is my order, which I placed last week?", "And A-7?"]
+    rows = [
+        observation(number, [("user", question)], "OK.", trace=f"t{number}", session_id="s")
+        for number, question in enumerate(questions)
+    ]
+    (file := tmp_path / "traces.json").write_text(json.dumps(rows))
+    tasks = imported(file).values()
+    assert {task.name: task.prompt for task in tasks} == dict(
+        zip(("trace-s", "trace-s-2", "trace-s-3"), questions, strict=True)
+    )
