@@ -127,24 +127,31 @@ runs:
         end="end-$RANDOM$RANDOM$RANDOM"
         printf 'version<<%s\n%s\n%s\n' "$end" "$OLD" "$end" >>"$GITHUB_OUTPUT"
 
-    # GitHub lets only that pull request read what a `pull_request` job saves. Other events, such as
-    # `pull_request_target`, save where every pull request reads, so they neither save nor restore.
+    # GitHub lets only that pull request read what a `pull_request` job saves, and every pull request what a
+    # push to its base branch saves. Events such as `pull_request_target` save there too, but may run a
+    # stranger's code, so they neither save nor restore.
     - id: clear-bases
       name: Remove stored bases that came with the checkout
       shell: bash
       working-directory: ${{ inputs.working-directory }}
+      env:
+        EVENT: ${{ github.event_name }}
+        NUMBER: ${{ github.event.pull_request.number }}
       run: |
         rm -rf .cacheeval/bases
-        printf 'folder=%s\n' "$PWD/.cacheeval/bases" >>"$GITHUB_OUTPUT"
+        case "$EVENT" in pull_request) owner=$NUMBER ;; push) owner=pushed ;; *) owner= ;; esac
+        printf 'folder=%s\nowner=%s\n' "$PWD/.cacheeval/bases" "$owner" >>"$GITHUB_OUTPUT"
 
     - id: restore-bases
-      if: github.event_name == 'pull_request'
+      if: steps.clear-bases.outputs.owner != ''
       uses: actions/cache/restore@v5
       continue-on-error: true
       with:
         path: ${{ steps.clear-bases.outputs.folder }}
-        key: cacheeval-bases/${{ github.event.pull_request.number }}/${{ inputs.name }}/${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: cacheeval-bases/${{ github.event.pull_request.number }}/${{ inputs.name }}/
+        key: cacheeval-bases/${{ steps.clear-bases.outputs.owner }}/${{ inputs.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: |
+          cacheeval-bases/${{ steps.clear-bases.outputs.owner }}/${{ inputs.name }}/
+          cacheeval-bases/pushed/${{ inputs.name }}/
 
     - id: run
       name: Run cacheeval
@@ -175,12 +182,12 @@ runs:
         printf 'status=%s\nreports=%s\n' "$status" "$reports" >>"$GITHUB_OUTPUT"
 
     - id: save-bases
-      if: github.event_name == 'pull_request' && steps.run.outputs.bases == 'true'
+      if: steps.clear-bases.outputs.owner != '' && steps.run.outputs.bases == 'true'
       uses: actions/cache/save@v5
       continue-on-error: true
       with:
         path: ${{ steps.clear-bases.outputs.folder }}
-        key: cacheeval-bases/${{ github.event.pull_request.number }}/${{ inputs.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+        key: cacheeval-bases/${{ steps.clear-bases.outputs.owner }}/${{ inputs.name }}/${{ github.run_id }}-${{ github.run_attempt }}
 
     - id: comment
       name: Comment on the pull request

@@ -7,30 +7,21 @@ import argparse
 import random
 from collections import Counter
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import NamedTuple
 
+from made_up import MadeUp, default_plan
+
 from cacheeval.core.figures import SIDES, STATES, Mode, Side, State, Tally, TrialFigures
-from cacheeval.core.thresholds import Thresholds
 from cacheeval.core.transcript import Task
 from cacheeval.core.trial import Role, Trial
 from cacheeval.core.usage import Cost
-from cacheeval.core.verdict import Judgement
 from cacheeval.gate.groups import evenly_weighted
 from cacheeval.judging.priming import primers_of
-from cacheeval.judging.results import Results, Standards
-from cacheeval.judging.rules import judge
-from cacheeval.judging.schedule import Pair, pairs_of, repeats_of
-from cacheeval.judging.steps import More, Probe, next_step
+from cacheeval.judging.results import Results
+from cacheeval.judging.schedule import Pair
 from cacheeval.judging.trial_log import TrialLog
-from cacheeval.pricing import PriceBook
-from cacheeval.runner.options import Options
-from cacheeval.runner.plan import pair_counts
-from cacheeval.store.runs import End, Plan
-from cacheeval.suite.model import Suite, Version
 
 CALLS, TOKENS_A_CALL = 5, 10_000
-STANDARDS = Standards(Thresholds(), PriceBook({}))
 
 
 class Luck(NamedTuple):
@@ -87,51 +78,28 @@ ROWS = {
 }
 
 
-class MadeUpRun:
+class MadeUpRun(MadeUp):
     def __init__(self, row: Row, seed: int, required: int = 0) -> None:
         """The first `required` tasks must pass."""
         self.row, self.rng = row, random.Random(seed)
-        tasks = tuple(Task(name=str(n), prompt="Go.", required=n < required) for n in range(row.tasks))
-        first, most = pair_counts(Options(mode=row.mode), row.tasks, for_baseline=False)
-        now = datetime.now(UTC)
-        self.plan = Plan(
-            id="made-up",
-            created=now,
-            price_date=now.date(),
-            mode=row.mode,
-            suite=Suite(name="made-up", folder=".", tasks=tasks),
-            versions={side: Version(side, "agent", ".") for side in SIDES},
-            first_pairs=first,
-            max_pairs=most,
-            seed=seed,
-            confined=True,
-        )
+        tasks = (Task(name=str(n), prompt="Go.", required=n < required) for n in range(row.tasks))
+        self.plan = default_plan(row.mode, tasks, seed)
         self.luck: dict[Trial, Luck] = {}
-
-    def play_out(self) -> Judgement:
-        schedule, last = pairs_of(self.plan), None
-        while not isinstance(step := next_step(self.results(), STANDARDS, last), End):
-            if isinstance(step, Probe):
-                self.luck |= {
-                    Trial(f"probe {side}", side, "0", "probe", calls=1): Luck() for side in step.sides
-                }
-            elif isinstance(step, More):
-                self.play(schedule[step.start : step.stop], "measured")
-            else:
-                self.play(repeats_of(self.plan, step.start, step.tasks), "repeat")
-            last = step
-        return judge(self.results(), STANDARDS, step)
 
     def play(self, pairs: list[Pair], role: Role) -> None:
         played = {trial.tag for trial in self.luck}
         for pair in pairs:
             for side in pair.order:
                 if (tag := f"{role} {pair.number} {side}") not in played:
-                    luck = getattr(self.row, side)(self.rng, int(pair.task.name))
+                    agent = sound if role == "probe" else getattr(self.row, side)
+                    luck = agent(self.rng, int(pair.task.name))
                     failure = "failed `contains`" if luck.failed else ""
                     finished = not luck.failed or self.plan.mode == "live"
                     where = side, pair.task.name, role, pair.number
-                    self.luck[Trial(tag, *where, state=pair.state, failure=failure, finished=finished)] = luck
+                    trial = Trial(
+                        tag, *where, state=pair.state, calls=CALLS, failure=failure, finished=finished
+                    )
+                    self.luck[trial] = luck
 
     def results(self) -> Results:
         log = TrialLog(self.plan, self.luck)

@@ -108,6 +108,8 @@ class Call(Struct, omit_defaults=True):
     conversation: str = ""
     """Set where the source says which conversation it belongs to."""
     agent_version: str = ""
+    snapshot: str = ""
+    """The name that the response gives the model, where that is not the one asked for."""
     file: str = ""
     reuse: Reuse | None = None
     """Set when `watch` diagnosed it, from a prompt that it did not keep."""

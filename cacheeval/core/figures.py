@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cacheeval.core.usage import Cost
 
@@ -76,6 +77,14 @@ class TrialFigures(Struct, omit_defaults=True):
     """How common the suite says that its task is."""
     forecast: dict[str, Tally] | None = None
     """Its calls at the suite's `traffic`, on average."""
+    timed: bool = True
+    """It ran beside its twin. A provider's speed changes by the hour, so only such times are compared."""
+    unmatched: bool = False
+    """What it is compared with ran in the other state, so it counts in neither state's own figures."""
+
+    def untimed(self) -> "TrialFigures":
+        by_model = {model: replace(tally, ttft_ms=[]) for model, tally in self.by_model.items()}
+        return replace(self, by_model=by_model, time_s=None, first_output_s=(), timed=False)
 
 
 class Percentiles(Struct, frozen=True):

@@ -15,13 +15,14 @@ Verdict = Literal["pass", "regress", "inconclusive", "invalid"]
 Outcome = Literal["pass", "regress", "inconclusive", "accepted", "skipped"]
 """`skipped` is shown but does not decide: too few samples, or not measured in this mode."""
 
-NoteKind = Literal["noisy", "maybe_larger", "hidden", "shrank", "varies"]
+NoteKind = Literal["noisy", "maybe_larger", "hidden", "shrank", "varies", "unconfirmed"]
 NOTES: dict[NoteKind, str] = {
     "noisy": "Noise leaves it open.",
     "maybe_larger": "It may be larger than the accepted regression.",
     "hidden": "Calls with missing usage or cache counts could account for the result.",
     "shrank": "The prompt only shrank: unread tokens per trial did not rise.",
     "varies": "The agent's own requests vary by this much from run to run.",
+    "unconfirmed": "It is worse than the old version's kept trials, and too few fresh pairs confirm that.",
 }
 
 

@@ -245,6 +245,7 @@ def _call(endpoint: Endpoint, exchange: Exchange, prompt: Prompt | None, respons
         step=exchange.step,
         event=exchange.event,
         agent_version=exchange.agent_version,
+        snapshot=response.model if response.model != model else "",
         purpose=endpoint.dialect.purpose,
     )
 

@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from cacheeval.core.differences import Traits
-from cacheeval.core.figures import Metrics, Mode, Percentiles, Tally, TrialFigures
+from cacheeval.core.figures import Metrics, Mode, Percentiles, TrialFigures
 from cacheeval.core.findings import BreakSum, Part
 from cacheeval.core.metrics import Metric
 from cacheeval.core.report import States
@@ -24,11 +24,12 @@ from cacheeval.gate.accepted import Accepted
 from cacheeval.gate.conclude import conclude, given_successes
 from cacheeval.gate.files import FORMAT, read_json, write_json
 from cacheeval.gate.groups import by_state, evenly_weighted
+from cacheeval.gate.matching import matched
 from cacheeval.gate.questions import Setting
 from cacheeval.gate.repeats import judge_simulated
 from cacheeval.gate.sequential import ONLY_ROUND, Round
 from cacheeval.gate.spread import measure_noise, suggest_thresholds
-from cacheeval.gate.stored import StoredTask, repriced, rounded_cost, store
+from cacheeval.gate.stored import StoredTask, rates_of, repriced, rounded_cost, store
 from cacheeval.pricing import PriceBook
 from cacheeval.suite.model import Version
 
@@ -91,7 +92,7 @@ def make_baseline(
     """`trials` are one version's, and `tasks` gives each task's fingerprint."""
     trials = sorted(trials, key=lambda trial: (trial.task, trial.state, trial.pair))
     models = _models(trial.by_model for trial in trials)
-    rates = _rates((trial.by_model for trial in trials), prices, provider)
+    rates = rates_of((trial.by_model for trial in trials), prices, provider)
     noise = measure_noise(trials, timed=mode != "simulate")
     stored = {name: StoredTask(name, tasks[name]) for name in sorted(tasks)}
     for trial in trials:
@@ -142,7 +143,7 @@ def baseline_trials(
     """Its trials of `tasks` as the old version's, at the run's prices and without times."""
     chosen = [task for task in baseline.tasks if tasks is None or task.name in tasks]
     stored = [(task.name, task.type, trial) for task in chosen for trial in task.trials]
-    now = _rates((trial.models for _, _, trial in stored), prices, provider)
+    now = rates_of((trial.models for _, _, trial in stored), prices, provider)
     return [
         TrialFigures(
             "old",
@@ -151,7 +152,7 @@ def baseline_trials(
             trial.state,
             number,
             trial.success,
-            repriced(trial, baseline.rates, now),
+            repriced(trial.models, baseline.rates, now),
             contaminated=trial.contaminated,
             finished=trial.finished,
         )
@@ -195,13 +196,13 @@ def judge_against_baseline(
     new = [trial for trial in trials if trial.side == "new"]
     old = baseline_trials(baseline, prices, tasks={trial.task for trial in new}, provider=provider)
     simulated = baseline.mode == "simulate"
-    matched = _twinned(old, new, steady=_is_steady(baseline)) if simulated else _matched(old, new)
-    if not matched:
+    both = _twinned(old, new, steady=_is_steady(baseline)) if simulated else matched([*old, *new])
+    if not both:
         return conclude([]) if drift else Judgement("invalid", "The run and the baseline share no task.")
     if simulated:
         last = last or (not _is_steady(baseline) and len(new) >= len(old))
         judgement = judge_simulated(
-            matched,
+            both,
             thresholds,
             last=last,
             accepted=accepted,
@@ -213,10 +214,8 @@ def judge_against_baseline(
     else:
         from cacheeval.gate.noisy import judge_noisy
 
-        judgement = judge_noisy(
-            matched, thresholds, Setting("ceilings", "baseline"), this_round, seed, accepted
-        )
-        judgement = given_successes(judgement, matched)
+        judgement = judge_noisy(both, thresholds, Setting("ceilings", "baseline"), this_round, seed, accepted)
+        judgement = given_successes(judgement, both)
     if drift:
         checks = (check for check in judgement.checks if check.against == "baseline")
         return conclude([check for check in checks if check.outcome in ("regress", "accepted")])
@@ -255,25 +254,6 @@ def _strata(
     return strata
 
 
-def _matched(old: Sequence[TrialFigures], new: Sequence[TrialFigures]) -> list[TrialFigures]:
-    """Both versions' trials with the same mix of tasks and states, in units that stand in for pairs.
-
-    A trial of the version that has fewer is repeated to meet several of the other's. Its repeats stay in
-    one unit, so they add weight and no evidence.
-    """
-    units: dict[tuple[str, str, int], int] = {}
-    matched: list[TrialFigures] = []
-    for (task, state), sides in sorted(_strata(old, new).items()):
-        fewer, more = sorted(map(len, sides))
-        for index in range(more if fewer else 0):
-            unit = units.setdefault((task, state, index % fewer), len(units))
-            twins = [side[index % len(side)] for side in sides]
-            contaminated = any(twin.contaminated for twin in twins)
-            weight = twins[1].weight
-            matched += (replace(twin, pair=unit, contaminated=contaminated, weight=weight) for twin in twins)
-    return matched
-
-
 def _rounded(metrics: Metrics) -> Metrics:
     def short(value: float | None) -> float | None:
         return value and float(f"{value:.6g}")
@@ -293,17 +273,6 @@ def _rounded(metrics: Metrics) -> Metrics:
         first_output_s=times(metrics.first_output_s),
         cost_by_kind=metrics.cost_by_kind and rounded_cost(metrics.cost_by_kind),
     )
-
-
-def _rates(
-    trials: Iterable[Mapping[str, Tally]], prices: PriceBook, provider: str
-) -> dict[str, Rates | None]:
-    """Each model's, with only the fees that it paid."""
-    paid: defaultdict[str, set[str]] = defaultdict(set)
-    for tallies in trials:
-        for model, tally in tallies.items():
-            paid[model].update(tally.uses)
-    return {model: prices.rates(model, provider=provider, fees=fees) for model, fees in paid.items()}
 
 
 def _models(used: Iterable[Iterable[str]]) -> tuple[str, ...]:

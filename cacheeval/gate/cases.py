@@ -17,10 +17,12 @@ FALSE_ALARMS = 0.01
 _BY_CHANCE = 0.25
 """The most often that equal versions split a pair in the old one's favour: on a task that is a coin toss."""
 _WHEN_BROKEN = (1.0, 0.8)
-_GIVE_UP = 0.25
-"""Winnings under which a task is taken to be flaky. One split pair survives one that agrees, and not two."""
+_GIVE_UP, _ONCE_SOLVED = 0.25, 1.0
+"""Winnings under which a task is taken to be flaky, before the new version has solved it and after."""
 _MOST_PLAYS, _REQUIRED_PLAYS = 16, 4
-_TASKS_AT_ONCE, _PAIRS_EACH = 8, 2
+_TASKS_AT_ONCE = 8
+_LIKELY = 10.0
+"""Winnings from which a task gets two pairs at a time. Most that split once are flaky, which one shows."""
 
 
 def judge_cases(
@@ -55,14 +57,16 @@ def judge_cases(
         else:
             check = replace(check, against=against, limit=Limit(limit.change))
             certain = winnings >= len(outcomes) / FALSE_ALARMS
-            worth_more = winnings >= _GIVE_UP and len(new) < _MOST_PLAYS
+            least = _ONCE_SOLVED if any(new.values()) else _GIVE_UP
+            worth_more = winnings >= least and len(new) < _MOST_PLAYS
         if not (certain or worth_more):
             continue
         if (check := excuse(check, accepted)).outcome == "regress" and not certain:
             check, suspicion[task] = check.noted("inconclusive", "noisy"), winnings
         checks.append(check)
 
-    again = tuple(sorted(suspicion, key=lambda task: -suspicion[task])[:_TASKS_AT_ONCE]) * _PAIRS_EACH
+    suspects = sorted(suspicion, key=lambda task: -suspicion[task])[:_TASKS_AT_ONCE]
+    again = (*suspects, *(task for task in suspects if suspicion[task] >= _LIKELY))
     judgement = conclude(checks, len(again) or None)
     return replace(judgement, again=again) if judgement.verdict == "inconclusive" else judgement
 

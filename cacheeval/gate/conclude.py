@@ -23,6 +23,9 @@ def conclude(checks: Sequence[Check], more_pairs: int | None = None, *, advice: 
         first = min(failed, key=lambda c: (c.metric != "success_rate", bool(c.scope), c.state == "cold"))
         return Judgement("regress", f"{describe(first)}.", listed)
     if unsettled := [check for check in checks if check.outcome == "inconclusive"]:
+        if unconfirmed := next((check for check in unsettled if check.note_kind == "unconfirmed"), None):
+            reason = f"{describe(unconfirmed)}. That is against kept trials; fresh pairs must confirm it."
+            return Judgement("inconclusive", reason, listed)
         noisy = [check for check in unsettled if check.note_kind in ("noisy", "maybe_larger")]
         lacking = [check for check in unsettled if check not in noisy]
         if lacking and more_pairs is None:

@@ -60,9 +60,22 @@ class Evidence:
             errors = self.noise.percentile_errors(self._timer, self._level)
         return errors[self.question.bound is not None] if self.noise.freedom else math.inf
 
+    @cached_property
+    def _sharper(self) -> Shift | None:
+        """A slowdown moves the mean of log times as far as their median, and pairs often show it better."""
+        median = self.question.about.percentile == 0.5 and self.noise.freedom
+        return next((shift for shift in self.steadier if median and shift.error < self.error), None)
+
+    @property
+    def worse_if_far(self) -> float:
+        """The figure that must rule out twice the threshold."""
+        return self._sharper.worse if self._sharper else self.question.worse
+
     @property
     def error_if_far(self) -> float:
-        """A few pairs that split understate the noise: a fall of d varies by d(1 - d) a pair at least."""
+        """Its error. A few split pairs understate that: a fall of d varies by d(1 - d) a pair at least."""
+        if self._sharper:
+            return self._sharper.error
         if self.question.metric != "success_rate" or not self.error:
             return self.error
         fall = min(far(self.question), 0.5)

@@ -1,7 +1,7 @@
 """The sets of trials that are compared: the whole run, each task type and each model, by state."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -42,6 +42,9 @@ class Sample:
             else add_tallies(trial.by_model.values())
             for trial in self.trials
         ]
+
+    def total(self, of: Callable[[Tally], float]) -> float:
+        return sum(trial.weight * of(tally) for trial, tally in zip(self.trials, self.tallies, strict=True))
 
     @cached_property
     def by_pair(self) -> dict[int, Metrics]:
@@ -85,6 +88,11 @@ class Scope:
         return self._groups[state]
 
     @cached_property
+    def timed(self) -> "Scope":
+        own = [trial for trial in self.trials if trial.timed]
+        return self if len(own) == len(self.trials) else Scope(self.name, own, self.limits, self.stated)
+
+    @cached_property
     def at_traffic(self) -> "Scope":
         """The trials that have a forecast, as that bills them."""
         return Scope(self.name, without_false_savings(at_traffic(self.trials)), self.limits, self.stated)
@@ -95,14 +103,20 @@ def at_traffic(trials: Sequence[TrialFigures]) -> list[TrialFigures]:
 
 
 def is_in(trial: TrialFigures, state: CheckState) -> bool:
-    return state == "all" or (trial.state == state and not (state == "cold" and trial.contaminated))
+    left_out = trial.unmatched or (state == "cold" and trial.contaminated)
+    return state == "all" or (trial.state == state and not left_out)
 
 
 def by_state(trials: Sequence[TrialFigures]) -> list[Metrics]:
     """All, cold and warm."""
-    whole = as_reported(trials)
-    parts = (as_reported([trial for trial in trials if is_in(trial, state)]) for state in STATES)
-    return [whole, *(replace(part, cost_per_success_usd=cost_per_success(part, whole)) for part in parts)]
+    whole, parts = Sample(list(trials)), ([t for t in trials if is_in(t, state)] for state in STATES)
+    return [
+        as_reported(trials),
+        *(
+            replace(as_reported(own), cost_per_success_usd=cost_per_success(Sample(own), whole))
+            for own in parts
+        ),
+    ]
 
 
 def as_reported(trials: Sequence[TrialFigures]) -> Metrics:
@@ -114,26 +128,18 @@ def as_reported(trials: Sequence[TrialFigures]) -> Metrics:
     return replace(trial_metrics(planned), **{name: getattr(metrics, name) for name in rates})
 
 
-def cost_per_success(state: Metrics, whole: Metrics) -> float | None:
+def cost_per_success(state: Sample, whole: Sample) -> float | None:
     """What a success would cost if every trial were in this state.
 
     A cache changes the price of a token, and neither the answers nor the length of a conversation. So those
     two come from every trial, and not from the half that happened to be in the state.
     """
-    longer = 1.0
-    if counts_tokens(state, whole):
-        longer = (
-            (whole.input_tokens or 0)
-            * (state.trials or 0)
-            / ((state.input_tokens or 1) * (whole.trials or 1))
-        )
-    if state.success_rate == whole.success_rate:
-        return state.cost_per_success_usd and state.cost_per_success_usd * longer
-    if state.cost_usd is None or not state.trials or not whole.success_rate:
+    if state.metrics.cost_usd is None or not whole.metrics.success_rate:
         return None
-    if state.cost_per_success_usd is not None and state.success_rate:  # These two have the tasks' weights.
-        return state.cost_per_success_usd * longer * state.success_rate / whole.success_rate
-    return state.cost_usd / state.trials * longer / whole.success_rate
+    by_tokens = counts_tokens(state.metrics, whole.metrics)
+    own_length, length = (each.total(lambda t: t.input_tokens if by_tokens else 1) for each in (state, whole))
+    successes = sum(trial.weight for trial in whole.trials if trial.success)
+    return state.total(lambda tally: tally.cost.usd) * (length / own_length) / successes
 
 
 def counts_tokens(state: Metrics, whole: Metrics) -> bool:

@@ -135,8 +135,10 @@ class _Judge:
         question = evidence.question
         if question.worse == -math.inf:
             return True
-        worse, margin = question.worse + unseen, self._reach(evidence) * evidence.error_if_far
-        return worse <= question.allowed + ROUNDING and worse + margin <= far(question) + ROUNDING
+        plausible = evidence.worse_if_far + unseen + self._reach(evidence) * evidence.error_if_far
+        return (
+            question.worse + unseen <= question.allowed + ROUNDING and plausible <= far(question) + ROUNDING
+        )
 
     def _hidden(self, question: Question, better: float, worse: float) -> bool:
         """Whether so much went unreported that more pairs of the same would not decide the question."""
@@ -190,7 +192,7 @@ class _Judge:
             return 2.0
         pairs = evidence.noise.freedom + 1
         if not question.over:
-            room = max(far(question) - question.worse, ROUNDING)
+            room = max(far(question) - evidence.worse_if_far, ROUNDING)
             return (self._reach(evidence) * evidence.error_if_far / room) ** 2
         alpha = self._alpha(question)
         needed = student_reach(alpha, max(2 * pairs, 10)) * evidence.error / question.worse

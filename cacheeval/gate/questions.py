@@ -79,7 +79,7 @@ class Question:
             return None if metrics.cost_usd is None else metrics.cost_usd / max(metrics.calls, 1)
         if self.metric == "cost_per_success_usd":
             whole = self.scope.group("all")
-            return cost_per_success(metrics, (whole.old if sample is self.group.old else whole.new).metrics)
+            return cost_per_success(sample, whole.old if sample is self.group.old else whole.new)
         value: float | None = getattr(metrics, self.metric)
         return value
 
@@ -191,10 +191,7 @@ class Question:
         ):
             return math.inf
         old, new = (
-            sum(
-                trial.weight * (tally.modelled_tokens if lost else tally.counted_input_tokens)
-                for trial, tally in zip(sample.trials, sample.tallies, strict=True)
-            )
+            sample.total(lambda tally: tally.modelled_tokens if lost else tally.counted_input_tokens)
             / (sample.metrics.calls if self.setting.traffic else sum(trial.weight for trial in sample.trials))
             for sample in self.samples
         )
@@ -236,7 +233,7 @@ def _unseen_input(sample: Sample) -> float:
 def ask(trials: Sequence[TrialFigures], thresholds: Thresholds, setting: Setting) -> Iterator[Question]:
     for scope in scopes(without_false_savings(trials), thresholds):
         for metric, limit in scope.limits.items():
-            asked = list(_by_state(metric, limit, scope, setting))
+            asked = list(_by_state(metric, limit, scope.timed if metric in TIMES else scope, setting))
             if METRICS[metric].unit == "usd" and (forecast := scope.at_traffic.group("all")).new.trials:
                 # The forecast takes the place of cold and warm, but has nothing to compare with a baseline.
                 each_once = {(question.limit, question.bound): question for question in asked}.values()

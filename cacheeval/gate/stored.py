@@ -1,13 +1,14 @@
 """A trial as a baseline keeps it, and its cost at today's prices."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from cacheeval.core.figures import State, Tally, TrialFigures
 from cacheeval.core.usage import FEES, MINUTE, Cost, Rates, Usage
-from cacheeval.pricing.book import missing_rates, price
+from cacheeval.pricing.book import PriceBook, missing_rates, price
 
 
 class StoredTrial(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -54,10 +55,21 @@ def rounded_cost(cost: Cost) -> Cost:
     return Cost(plain, read, write, output, storage, cost.incomplete, fees)
 
 
+def rates_of(
+    trials: Iterable[Mapping[str, Tally]], prices: PriceBook, provider: str
+) -> dict[str, Rates | None]:
+    """Each model's, with only the fees that it paid."""
+    paid: defaultdict[str, set[str]] = defaultdict(set)
+    for tallies in trials:
+        for model, tally in tallies.items():
+            paid[model].update(tally.uses)
+    return {model: prices.rates(model, provider=provider, fees=fees) for model, fees in paid.items()}
+
+
 def repriced(
-    trial: StoredTrial, then: Mapping[str, Rates], now: Mapping[str, Rates | None]
+    tallies: Mapping[str, Tally], then: Mapping[str, Rates], now: Mapping[str, Rates | None]
 ) -> dict[str, Tally]:
-    return {model: _repriced(tally, then.get(model), now[model]) for model, tally in trial.models.items()}
+    return {model: _repriced(tally, then.get(model), now.get(model)) for model, tally in tallies.items()}
 
 
 def _repriced(tally: Tally, then: Rates | None, now: Rates | None) -> Tally:

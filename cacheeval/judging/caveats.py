@@ -64,6 +64,13 @@ def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str
             f"The old version was not played again: its figures were stored at {run.base.made:%H:%M} UTC, "
             "from the same code, packages and tasks. `--fresh-base` plays it."
         )
+    if run.log.alone:
+        since = min(batch.made for batch in run.kept)
+        yield (
+            f"The old version's figures include {plural(sum(len(b.trials) for b in run.kept), 'trial')} kept "
+            f"since {since:%Y-%m-%d}. Times come from {plural(len(run.log.pairs()), 'fresh pair')}, which "
+            "also check the kept trials. `--fresh-base` plays it in full."
+        )
     if run.simulated:
         yield from (accuracy_note(family) for family in _families(run, counted) if family.assumed_like)
     yield from _about_traffic(run, counted)

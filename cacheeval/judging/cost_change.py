@@ -8,7 +8,7 @@ from cacheeval.core.figures import SIDES, Side, Tally, TrialFigures
 from cacheeval.core.findings import Finding, PartChange
 from cacheeval.core.report import Report
 from cacheeval.differences.table import DEFERRED, LIFETIME, SIDE_CALL, row_of
-from cacheeval.gate.groups import at_traffic, evenly_weighted
+from cacheeval.gate.groups import at_traffic, evenly_weighted, is_in
 from cacheeval.judging.trials import MeasuredTrial
 from cacheeval.measure.cost_change import Bill, mean_bills, split_change, total
 from cacheeval.measure.metrics import add_tallies
@@ -25,7 +25,7 @@ def task_tallies(figures: Sequence[TrialFigures], *, evenly: bool) -> Weighted:
     figures = evenly_weighted(figures) if evenly else figures
     chosen = at_traffic(figures)
     if not any(trial.side == "old" for trial in chosen):
-        chosen = [trial for trial in figures if trial.state == "warm"]
+        chosen = [trial for trial in figures if is_in(trial, "warm")]
     return {side: [(t.weight, t.by_model) for t in chosen if t.side == side] for side in SIDES}
 
 

@@ -11,7 +11,7 @@ from cacheeval.cache.rules import RuleBook
 from cacheeval.core.figures import SIDES, Tally
 from cacheeval.core.forecast import ANY_MODEL, Traffic
 from cacheeval.core.transcript import SCENARIO
-from cacheeval.core.trial import Role, Trial
+from cacheeval.core.trial import Trial
 from cacheeval.forecast.conversation import Conversation
 from cacheeval.forecast.expected import SharedCache
 from cacheeval.forecast.pauses import Pauses
@@ -89,6 +89,6 @@ class Forecaster:
 
 def _ordinary(log: TrialLog) -> list[Trial]:
     """Scenarios are no part of the traffic, beside other tasks."""
-    roles: tuple[Role, ...] = ("measured", "repeat") if log.plan.mode == "simulate" else ("measured",)
-    played = [trial for role in roles for pair in log.pairs(role) for trial in pair]
+    repeats = log.pairs("repeat") if log.plan.mode == "simulate" else []
+    played = [trial for pair in (*log.counted, *repeats) for trial in pair]
     return [trial for trial in played if log.tasks[trial.task].type != SCENARIO] or played

@@ -12,7 +12,7 @@ from cacheeval.core.findings import Alternative
 from cacheeval.core.forecast import HOURS_A_MONTH, Advice, Basis, Forecast, Volume
 from cacheeval.forecast.conversation import Conversation
 from cacheeval.forecast.what_if import WhatIf
-from cacheeval.gate.groups import at_traffic
+from cacheeval.gate.groups import at_traffic, is_in
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
 from cacheeval.measure.metrics import trial_metrics
 
@@ -29,7 +29,7 @@ class Dollars:
         forecast = at_traffic(figures)
         self._traffic = run.traffic if forecast else None
         self.basis: Basis = "traffic" if forecast else "warm"
-        self._figures = forecast or [trial for trial in figures if trial.state == "warm"]
+        self._figures = forecast or [trial for trial in figures if is_in(trial, "warm")]
         weights: defaultdict[tuple[Side, str], float] = defaultdict(float)
         for trial in self._figures:
             weights[trial.side, trial.task] += trial.weight

@@ -1,24 +1,26 @@
 """All that a verdict needs of a run, gathered into one value."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from cacheeval.core.differences import Difference
 from cacheeval.core.figures import SIDES, Side, TrialFigures
-from cacheeval.core.trial import Role
 from cacheeval.differences import compaction_lost, differences
 from cacheeval.gate.accepted import excuse_setting
 from cacheeval.gate.ceilings import Counted
 from cacheeval.gate.groups import evenly_weighted
 from cacheeval.judging.estimates import other_minimums
+from cacheeval.judging.kept_trials import Opening, as_old, outdated
 from cacheeval.judging.results import Otherwise, Results
-from cacheeval.judging.trials import MeasuredRun
+from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
 
 
 def results_of(run: MeasuredRun) -> Results:
-    figures = _simulated(run) if run.simulated else _figures(run, "measured")
-    repeats = [] if run.simulated else _figures(run, "repeat")
+    figures = _simulated(run) if run.simulated else _figures(run, run.counted())
+    repeats = [] if run.simulated else _figures(run, run.counted("repeat"))
     opening = run.first_prompt("new") if figures else None
     return Results(
         run.log,
@@ -29,7 +31,21 @@ def results_of(run: MeasuredRun) -> Results:
         differences=differences_of(run),
         best_effort=_best_effort(run, figures) if run.simulated else {},
         otherwise=_otherwise(run) if run.simulated and figures else None,
+        alone=_figures(run, run.counted_alone()),
+        kept=list(as_old(run.kept, run.tasks, run.prices, run.provider)),
+        outdated=outdated(run.kept, opening_of(run, "old"), snapshots_of(run, "old")) if run.kept else "",
     )
+
+
+def opening_of(run: MeasuredRun, side: Side) -> Opening | None:
+    probe, prompt = run.log.probe(side), run.first_prompt(side)
+    return Opening(probe.task, prompt.tokens) if probe and prompt else None
+
+
+def snapshots_of(run: MeasuredRun, side: Side) -> dict[str, tuple[str, ...]]:
+    own = (each for each in (*run.counted(), *run.counted_alone()) if each.trial.side == side)
+    seen = sorted({named for each in own for named in each.measured.snapshots})
+    return {model: tuple(name for _, name in names) for model, names in groupby(seen, itemgetter(0))}
 
 
 def differences_of(run: MeasuredRun) -> tuple[Difference, ...]:
@@ -42,7 +58,7 @@ def differences_of(run: MeasuredRun) -> tuple[Difference, ...]:
 
 
 def _simulated(run: MeasuredRun) -> list[TrialFigures]:
-    return evenly_weighted(_figures(run, "measured") + _figures(run, "repeat"))
+    return evenly_weighted(_figures(run, run.counted()) + _figures(run, run.counted("repeat")))
 
 
 def _otherwise(run: MeasuredRun) -> Otherwise | None:
@@ -52,8 +68,8 @@ def _otherwise(run: MeasuredRun) -> Otherwise | None:
     return Otherwise(about, [_simulated(run.with_minimums(factor)) for factor in factors])
 
 
-def _figures(run: MeasuredRun, role: Role) -> list[TrialFigures]:
-    counted, forecasts = run.counted(role), run.forecaster.of(run.log)
+def _figures(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> list[TrialFigures]:
+    forecasts = run.forecaster.of(run.log)
     return [replace(each.figures, forecast=forecasts.get(each.trial)) for each in counted]
 
 

@@ -82,9 +82,9 @@ def assemble(run: MeasuredRun) -> Report:
         warnings=(*judgement.warnings, *caveats.warnings(run, counted)),
         method=tuple(caveats.method(run, counted)),
         command=plan.command,
-        trials=tuple(_rows(run, counted)),
+        trials=tuple(_rows(run, [*counted, *run.counted_alone()])),
     )
-    tallies = task_tallies(figures, evenly=run.simulated or "old" not in plan.versions)
+    tallies = task_tallies(figures, evenly=run.simulated or "old" not in plan.versions or comparison.pools)
     report = replace(report, cost_change=cost_change(report, tallies, counted))
     return without_secrets(replace(report, reason=explained(report)))
 
@@ -147,7 +147,7 @@ def _breakdowns(figures: Sequence[TrialFigures]) -> Iterator[Breakdown]:
 
 def _spending(run: MeasuredRun, judgement: Judgement) -> Spending:
     usd, unpriced_tokens = run.stored.spent()
-    spent, pairs, more = None if unpriced_tokens else usd, len(run.log.pairs()), judgement.more_pairs
+    spent, pairs, more = None if unpriced_tokens else usd, len(run.log.counted), judgement.more_pairs
     return Spending(
         spent_usd=spent,
         priming_usd=_cost_of(run, "priming"),

@@ -12,6 +12,8 @@ from cacheeval.gate.accepted import Accepted, AcceptedSetting
 from cacheeval.gate.baseline import Baseline, baseline_trials, incomparable
 from cacheeval.gate.ceilings import Counted
 from cacheeval.gate.groups import beyond_the_old
+from cacheeval.gate.kept import drifted
+from cacheeval.gate.matching import matched
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.pricing import PriceBook
 
@@ -38,6 +40,12 @@ class Results:
     best_effort: Counted = field(default_factory=dict)
     """The models with such a cache in a simulation, and the share of their reads to count on."""
     otherwise: Otherwise | None = None
+    alone: Sequence[TrialFigures] = ()
+    """Of the new version's trials that have no twin."""
+    kept: Sequence[TrialFigures] = ()
+    """The old version's, from earlier runs."""
+    outdated: str = ""
+    """What has changed since those were played, where requests or replies show it."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +69,26 @@ class Comparison:
     @cached_property
     def figures(self) -> list[TrialFigures]:
         """Both versions', the baseline's standing in where the old one did not run."""
+        if self.pools:
+            kept = (trial.untimed() for trial in self.results.kept)
+            return matched([*self.results.figures, *self.results.alone, *kept])
         if "old" in self.results.log.plan.versions or self.standards.baseline is None:
             return self._followed(self.results.figures)
         return self._beside_baseline(self.results.figures)
+
+    @property
+    def pools(self) -> bool:
+        """Whether the old version's kept trials are among the figures."""
+        return bool(self.results.alone) and not self.drift
+
+    @cached_property
+    def drift(self) -> str:
+        """Why the kept trials no longer stand for the old version, if they do not."""
+        results = self.results
+        if results.outdated or not results.kept:
+            return results.outdated
+        metric = drifted(results.kept, results.figures)
+        return metric and f"its {metric} has changed"
 
     @cached_property
     def with_baseline(self) -> list[TrialFigures]:

@@ -19,8 +19,10 @@ from cacheeval.gate.accepted import excuse
 from cacheeval.gate.baseline import judge_against_baseline
 from cacheeval.gate.cases import judge_cases
 from cacheeval.gate.conclude import conclude
+from cacheeval.gate.kept import judge_pooled, twins
 from cacheeval.gate.settings import why_unsettled
 from cacheeval.judging.results import Comparison, Results, Standards
+from cacheeval.judging.sparing import doubt
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.judging.unknowns import given_doubts
 from cacheeval.store.runs import End, Plan
@@ -46,14 +48,11 @@ def judge(results: Results, standards: Standards, end: End | None) -> Judgement:
     # More pairs are free in `simulate`, so a run that was stopped there is not held to a lower bar.
     last = not stopped if plan.mode == "simulate" else end is None or end.last_look or bool(stopped)
     comparison = Comparison(results, standards)
-    judgement = _so_far(comparison, last=last)
+    judgement = so_far(comparison, last=last)
     if judgement.verdict == "invalid" and not judgement.checks:
         return judgement
-    pairs, planned = len(log.pairs()), plan.first_pairs
-    early = (
-        len({trial.pair for trial in log.having("measured")}) < planned
-        or pairs + len(log.stale) < planned / 2
-    )
+    pairs, planned = len(log.counted), plan.first_pairs
+    early = len(log.begun) < planned or pairs + len(log.stale) < planned / 2
     if stopped and (early or judgement.verdict != "regress"):
         reason = f"Stopped after {pairs} pairs, too few to decide: {stopped}."
         more = max(planned - pairs, judgement.more_pairs or 1)
@@ -68,12 +67,8 @@ def judge(results: Results, standards: Standards, end: End | None) -> Judgement:
     return judgement
 
 
-def so_far(results: Results, standards: Standards, *, last: bool = False) -> Judgement:
+def so_far(comparison: Comparison, *, last: bool = False) -> Judgement:
     """What the pairs in hand say. `last` says that no more will follow."""
-    return _so_far(Comparison(results, standards), last=last)
-
-
-def _so_far(comparison: Comparison, *, last: bool) -> Judgement:
     results, standards = comparison.results, comparison.standards
     if reason := _untrustworthy(comparison):
         return Judgement("invalid", reason)
@@ -86,8 +81,7 @@ def _so_far(comparison: Comparison, *, last: bool) -> Judgement:
     elif plan.mode == "simulate":
         whole = judge_simulated(figures, thresholds, last=last, accepted=accepted)
     else:
-        this_round = _round_reached(results.log, last=last)
-        whole = judge_paired(figures, thresholds, this_round, seed=plan.seed, accepted=accepted)
+        whole = _with_noise(comparison, _round_reached(results.log, last=last))
     if whole.verdict == "invalid":
         return whole
     judgement = combine(whole, _cases(comparison, whole), _lost_scenarios(plan, standards))
@@ -104,10 +98,24 @@ def _so_far(comparison: Comparison, *, last: bool) -> Judgement:
     return judgement
 
 
+def _with_noise(comparison: Comparison, this_round: Round) -> Judgement:
+    results, seed = comparison.results, comparison.results.log.plan.seed
+    thresholds, accepted = comparison.standards.thresholds, comparison.standards.accepted
+    if comparison.pools:
+        pooled = comparison.figures
+        return judge_pooled(pooled, results.figures, thresholds, this_round, seed=seed, accepted=accepted)
+    judgement = judge_paired(comparison.figures, thresholds, this_round, seed=seed, accepted=accepted)
+    if results.alone and judgement.verdict != "regress":  # The fresh pairs cover too few tasks for a pass.
+        return Judgement("inconclusive", f"{doubt(comparison, judgement)}.", judgement.checks)
+    return judgement
+
+
 def _cases(comparison: Comparison, whole: Judgement) -> Judgement:
     """Single tasks, but for those that `whole` has checks of, and with why each failed."""
     results, standards = comparison.results, comparison.standards
     log, figures = results.log, comparison.figures
+    if results.alone:
+        figures = [*results.figures, *results.alone, *twins(results.alone, results.kept)]
     judgement = judge_cases(
         [*figures, *results.repeats],
         standards.thresholds,
@@ -161,7 +169,7 @@ def regressions(results: Results, standards: Standards, end: End | None) -> list
 
 
 def _round_reached(log: TrialLog, *, last: bool) -> Round:
-    begun = 1 + max((trial.pair for trial in log.having("measured")), default=0)
+    begun = 1 + max(log.begun, default=0)
     return Round.at(begun, log.plan.first_pairs, log.plan.max_pairs, last=last)
 
 
@@ -245,14 +253,17 @@ def _biased_by_faults(log: TrialLog) -> str:
     measured = log.having("measured")
     spoilt: Counter[Side] = Counter(trial.side for trial in log.faulted)
     total = spoilt.total()
-    chance = sum(math.comb(total, k) for k in range(spoilt["new"], total + 1)) / 2**total
+    share = 1 - 0.5 * (1 - sum(trial.alone for trial in measured) / len(measured))  # The new version's.
+    chance = sum(
+        math.comb(total, k) * share**k * (1 - share) ** (total - k) for k in range(spoilt["new"], total + 1)
+    )
     if "old" in log.plan.versions and chance < _LOPSIDED:
         what = "Ungraded answers" if all(t.trouble == UNGRADED for t in log.faulted) else "Provider faults"
         return f"{what} fell too unevenly for chance: {spoilt['new']} new, {spoilt['old']} old."
-    lost = {trial.pair for trial in log.faulted} - {pair[0].pair for pair in log.pairs()}
+    lost = {trial.pair for trial in log.faulted} - {pair[0].pair for pair in log.counted}
     if len(lost) > _MOST_UNRESOLVED * len({trial.pair for trial in measured}):
         return _all_spoilt(f"{len(lost)} pairs", log.faulted[-1])
-    judged = {pair[0].task for pair in log.pairs()}.union(log.beyond_the_agent)
+    judged = {pair[0].task for pair in log.counted}.union(log.beyond_the_agent)
     if last := next((trial for trial in reversed(log.faulted) if trial.task not in judged), None):
         return _all_spoilt(last.task, last)
     return ""

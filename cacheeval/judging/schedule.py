@@ -17,6 +17,11 @@ class Pair(NamedTuple):
     state: State | None
     """None in `simulate`, where one execution gives both."""
     order: tuple[Side, ...]
+    alone: bool = False
+    """Kept trials stand in for the old version."""
+
+    def without_old(self) -> "Pair":
+        return self._replace(order=("new",), alone=True)
 
 
 def pairs_of(plan: Plan) -> list[Pair]:

@@ -4,6 +4,7 @@ import gzip
 import zlib
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +15,8 @@ from cacheeval.core.findings import Alternative, Break, Part
 from cacheeval.core.trial import Trial
 from cacheeval.measure.trials import Measured
 from cacheeval.store.private import write_atomically
+
+_T = TypeVar("_T")
 
 
 class KeptTrial(Struct, frozen=True):
@@ -35,13 +38,13 @@ class StoredBase(Struct, frozen=True):
     alternatives: tuple[Alternative, ...]
 
 
-def write_base(base: StoredBase, path: Path) -> None:
-    write_atomically(path, gzip.compress(msgspec.json.encode(base), compresslevel=3))
+def write_packed(kept: object, path: Path) -> None:
+    write_atomically(path, gzip.compress(msgspec.json.encode(kept), compresslevel=3))
 
 
-def read_base(path: Path) -> StoredBase:
+def read_packed(path: Path, kind: type[_T]) -> _T:
     """gzip's checksum shows any damage."""
     try:
-        return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=StoredBase)
+        return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=kind)
     except (OSError, EOFError, zlib.error, ValueError) as error:
         raise InputError(f"this stored base cannot be read: {error}", path) from None

@@ -34,6 +34,33 @@ class TrialLog:
     def _first_repeat(self) -> int:
         return 1 + max((trial.pair for trial in self.having("measured")), default=0)
 
+    @staticmethod
+    def is_apart(pair: Iterable[Trial]) -> bool:
+        """Whether its new trial ran with no twin beside it, so that its times compare with nothing."""
+        return any(trial.alone for trial in pair)
+
+    @cached_property
+    def caught_up(self) -> bool:
+        """Whether the old version has been played where it was first spared, its kept trials given up."""
+        spared = {trial.pair for trial in self.having("measured", "new") if trial.alone}
+        return any(trial.pair in spared for trial in self.having("measured", "old"))
+
+    @cached_property
+    def alone(self) -> list[Trial]:
+        """The new version's that count with no twin, beside the old one's kept trials."""
+        own = (trial for trial in self.having("measured", "new") if trial.alone and not trial.trouble)
+        return [] if self.caught_up else list(own)
+
+    @cached_property
+    def begun(self) -> set[int]:
+        """The numbers of the planned pairs that have a trial, but for those that wait for a twin."""
+        return {trial.pair for trial in self.having("measured") if not (trial.alone and self.caught_up)}
+
+    @cached_property
+    def counted(self) -> list[list[Trial]]:
+        """The pairs, and each trial that counts alone."""
+        return [*self.pairs(), *([trial] for trial in self.alone)]
+
     @cached_property
     def beyond_the_agent(self) -> dict[str, str]:
         """Scenario tasks that the version to beat never completed, each with the reason."""

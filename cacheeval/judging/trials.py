@@ -21,10 +21,11 @@ from cacheeval.forecast.conversation import Conversation, in_billed_tokens
 from cacheeval.gate.accepted import accepted_path, read_accepted, read_accepted_settings
 from cacheeval.gate.baseline import own_baseline_path, read_baseline
 from cacheeval.judging.forecaster import Forecaster
+from cacheeval.judging.kept_trials import KeptTrials
 from cacheeval.judging.priming import primers_of
 from cacheeval.judging.reading import CallsOnDisk
 from cacheeval.judging.results import Standards
-from cacheeval.judging.stored_base import StoredBase, read_base
+from cacheeval.judging.stored_base import StoredBase, read_packed
 from cacheeval.judging.trial_log import TrialLog
 from cacheeval.measure.clock import (
     BETWEEN_TRIALS_S,
@@ -117,7 +118,17 @@ class MeasuredRun:
                     "cache rules or traffic; start a new run",
                     stored.folder,
                 )
-            self.stand_on(read_base(stored.base_file))
+            self.stand_on(read_packed(stored.base_file, StoredBase))
+        self.kept: list[KeptTrials] = []
+        """The old version's `live` trials from earlier runs."""
+        if self.plan.began_on_base and not self.simulated:
+            if self.log.alone and _terms(suite)[1:] != _terms(self.plan.suite)[1:]:
+                raise InputError(
+                    "this run used kept trials of the old version, which cannot be measured again under "
+                    "other cache rules or traffic; start a new run",
+                    stored.folder,
+                )
+            self.kept = read_packed(stored.kept_file, list[KeptTrials])
 
     def stand_on(self, base: StoredBase | None) -> None:
         """With None, the old version's trials are still to be played."""
@@ -177,7 +188,12 @@ class MeasuredRun:
 
     def counted(self, role: Role = "measured") -> list[MeasuredTrial]:
         """The trials of whole pairs, in each of their states."""
-        pairs = self.log.pairs(role)
+        return self._measured_pairs(self.log.pairs(role))
+
+    def counted_alone(self) -> list[MeasuredTrial]:
+        return self._measured_pairs([[trial] for trial in self.log.alone])
+
+    def _measured_pairs(self, pairs: Sequence[Sequence[Trial]]) -> list[MeasuredTrial]:
         # In this order a trial comes soon after those that primed it, which are then still read.
         for trial in sorted((t for pair in pairs for t in pair), key=lambda t: (t.side, t.state or "")):
             for state in _states(trial):
@@ -207,6 +223,7 @@ class MeasuredRun:
                     task_weight=self.tasks[trial.task].weight,
                     first_output_s=trial.first_output_s,
                 )
+                figures = figures.untimed() if self.log.is_apart(pair) else figures
                 yield MeasuredTrial(trial, state, own, result, figures)
 
     def measured(self, trial: Trial, primers: Primers = ()) -> Measured:
@@ -305,7 +322,7 @@ class MeasuredRun:
         return on_virtual_clock(calls, waits, clocks, began=trial.started, start=start, steps=steps)
 
 
-def _terms(suite: Suite) -> object:
+def _terms(suite: Suite) -> tuple[object, ...]:
     return suite.prices, suite.cache_rules, suite.traffic, suite.tasks_per_month
 
 

@@ -92,7 +92,7 @@ def _partly(results: Results) -> Iterator[NotTested]:
 
 def _tasks(comparison: Comparison) -> dict[str, str]:
     log, plan = comparison.results.log, comparison.results.log.plan
-    played = {pair[0].task for pair in log.pairs()}
+    played = {pair[0].task for pair in log.counted}
     return (
         dict.fromkeys((name for name in log.tasks if name not in played), "the run had no whole pair of it")
         | dict.fromkeys(comparison.unfollowed, "only the new version can follow its transcript")

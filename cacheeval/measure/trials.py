@@ -47,6 +47,8 @@ class Measured(Struct, frozen=True):
     """What each call was billed for."""
     without_rules: bool = False
     """Some request went to a model whose cache is not known."""
+    snapshots: frozenset[tuple[str, str]] = frozenset()
+    """Each model that answered, as it was asked for and as it named itself."""
 
 
 def measure(
@@ -96,6 +98,7 @@ def measure(
         called_tools=any(call.reply and call.reply.calls for call in calls),
         pieces=piece_sizes(calls),
         usages=tuple(call.usage for call in billed),
+        snapshots=frozenset((call.model, call.snapshot or call.model) for call in calls if call.usage),
         without_rules=any(c.prompt and c.usage and not (c.purpose or rules.of(c.prompt)) for c in calls),
     )
 

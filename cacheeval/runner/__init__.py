@@ -31,12 +31,16 @@ def start(
 
     Where the free check before a paid run finds a break, that simulated run is the one returned.
     """
-    from cacheeval.runner.bases import sharing_its_base  # Judging alone needs no sandbox.
+    from cacheeval.runner.bases.live import with_kept_trials  # Judging alone needs no sandbox.
+    from cacheeval.runner.bases.simulated import sharing_its_base
 
     def played(stored: StoredRun) -> MeasuredRun:
-        run = MeasuredRun(stored, cwd=cwd)
         # A cluster's workers have packages of their own, which no key made here covers.
-        with nullcontext() if options.fresh_base or cluster else sharing_its_base(run):
+        sharing = not (options.fresh_base or cluster)
+        if sharing and stored.plan.mode == "live":
+            with_kept_trials(stored)
+        run = MeasuredRun(stored, cwd=cwd)
+        with sharing_its_base(run) if sharing else nullcontext():
             return _played(run, progress, jobs, cluster)
 
     if options.mode == "simulate" and options.upstream:
@@ -76,9 +80,11 @@ def rejudge(name: str | None, options: Options, cwd: Path, *, suite_name: str | 
 
 
 def _played(run: MeasuredRun, progress: Progress, jobs: int | None, cluster: str | None) -> MeasuredRun:
+    from cacheeval.runner.bases.live import keep_trials
     from cacheeval.runner.loop import play_to_the_end  # Judging alone needs no HTTP library.
 
     play_to_the_end(run, progress, jobs, cluster)
+    keep_trials(run)
     if not run.plan.for_baseline:
         guess_sources(run)
     return run

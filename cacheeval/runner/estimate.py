@@ -19,7 +19,7 @@ from cacheeval.gate import Round
 from cacheeval.gate.power import detectable, pairs_to_pass
 from cacheeval.gateway.upstream.budget import Amount, bill
 from cacheeval.gateway.upstream.hosts import stated_host
-from cacheeval.judging.schedule import Pair
+from cacheeval.judging.schedule import Pair, pairs_of
 from cacheeval.judging.steps import HEADROOM
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.context import cap_of, priming_places
@@ -41,20 +41,20 @@ _CHANGES: dict[Metric, str] = {
 
 
 def announce(
-    run: MeasuredRun, schedule: Sequence[Pair], primings: Callable[[int], int], say: Callable[[str], None]
+    run: MeasuredRun, first_round: Sequence[Pair], primings: Callable[[int], int], say: Callable[[str], None]
 ) -> None:
     """Says what the run will cost and can detect, and refuses a first round that is over the cap."""
     plan, estimator = run.plan, Estimator(run)
     spent, cap = Amount(*run.stored.spent()), cap_of(plan)
-    whole = {pair[0].pair for pair in run.log.pairs()}
-    left = (
-        [p for p in schedule[:size] if p.number not in whole] for size in (plan.first_pairs, plan.max_pairs)
-    )
+    whole = {pair[0].pair for pair in run.log.counted}
+    left = [[pair for pair in own if pair.number not in whole] for own in (first_round, pairs_of(plan))]
     first, most = (spent.plus(estimator.of(pairs, primings(len(pairs)))) for pairs in left)
     unit = "pairs of trials" if len(plan.versions) == 2 else "trials"
     more = f", and up to {plan.max_pairs} ({_about(most)})" if plan.max_pairs > plan.first_pairs else ""
     say(f"Plan: {plan.first_pairs} {unit} ({_about(first)}){more}. The cap is ${cap.usd:.2f}.")
-    if any(judging := estimator.of_judge([p for p in schedule[: plan.first_pairs] if p.number not in whole])):
+    if spared := sum(pair.alone for pair in first_round):
+        say(f"The old version sits out {spared} of those, as {_kept(run)} of its trials were kept.")
+    if any(judging := estimator.of_judge(left[0])):
         say(f"Of the first figure, the judge of the rubrics takes {_about(judging)}.")
     if first.usd > cap.usd:
         enough = max(0.01, first.usd * 1.5)
@@ -69,14 +69,14 @@ def announce(
             f"`prices`, or set `limits: {{max_tokens: {int(first.unpriced_tokens * 1.5)}}}`"
         )
     if not plan.for_baseline:
-        say(_what_it_detects(run, most, unit))
+        say(_what_it_detects(run, most, unit, spared))
 
 
-def _what_it_detects(run: MeasuredRun, most: Amount, unit: str) -> str:
+def _what_it_detects(run: MeasuredRun, most: Amount, unit: str, spared: int) -> str:
     """`most` is what all the pairs that the plan allows would cost."""
     plan, standards = run.plan, run.standards
     shares = (cap / needed / HEADROOM for cap, needed in zip(cap_of(plan), most, strict=True) if needed)
-    pairs = max(plan.first_pairs, int(plan.max_pairs * min([1, *shares])))
+    pairs = max(plan.first_pairs - spared, int(plan.max_pairs * min([1, *shares])))
     told = f"The cap buys about {pairs} {unit}." if pairs < plan.max_pairs else f"The cap covers all {pairs}."
     worth = float(pairs)
     if "old" not in plan.versions and standards.baseline:
@@ -88,10 +88,16 @@ def _what_it_detects(run: MeasuredRun, most: Amount, unit: str) -> str:
         found.pop("ttft_p50", None)
     if changes := " or ".join(_CHANGES[metric].format(100 * size) for metric, size in found.items()):
         told += f" With usual noise, they would block {changes}, four times in five."
+    if spared:  # Kept trials help a pass, and never a block.
+        worth = max(worth, harmonic_mean([2 * pairs, _kept(run)]))
     if plan.mode == "live" and (needed := pairs_to_pass(standards.thresholds)) > worth:
         price = _about(Amount().plus(most, HEADROOM * needed / plan.max_pairs))
         told += f" An agent that often fails may need {needed} pairs ({price}) to pass, even if unchanged."
     return told
+
+
+def _kept(run: MeasuredRun) -> int:
+    return sum(len(batch.trials) for batch in run.kept)
 
 
 def _about(amount: Amount) -> str:
@@ -116,14 +122,13 @@ class Estimator:
         A worker primes again whenever its cache may have cooled. Only paying shows how long trials take,
         so this plans for the dearer case: a priming trial before every warm one.
         """
-        warm = [pair.task for pair in pairs if pair.state == "warm"]
-        primers = map(self._primer, islice(cycle(warm), max(primings, len(warm))))
         total = Amount()
-        for pair in pairs:
-            for first, later in self._rates.values():
+        for side, (first, later) in self._rates.items():
+            own = [pair for pair in pairs if side in pair.order]
+            for pair in own:
                 total = total.plus(first[pair.state or "cold"]).plus(later, _calls(pair.task) - 1)
-        for task in primers:
-            for side, (first, later) in self._rates.items():
+            warm = [pair.task for pair in own if pair.state == "warm"]
+            for task in map(self._primer, islice(cycle(warm), max(primings, len(warm)))):
                 calls = min(_calls(task), 1 + max(self._priming_places[side], default=_calls(task)))
                 total = total.plus(first["cold"]).plus(later, calls - 1)
         total = Amount().plus(total, _LIVE_FACTOR if self._live else 1)

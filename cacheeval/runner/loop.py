@@ -10,8 +10,8 @@ from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.provider import HaltError, OutageError
 from cacheeval.judging.gathering import results_of
 from cacheeval.judging.schedule import Pair, pairs_of, repeats_of
-from cacheeval.judging.steps import More, Probe, Repeat, Step, next_step
-from cacheeval.judging.stored_base import write_base
+from cacheeval.judging.steps import More, Probe, Repeat, Step, next_step, pairs_in
+from cacheeval.judging.stored_base import write_packed
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.bases.keeping import why_play_old
 from cacheeval.runner.cluster import ClusterError
@@ -51,7 +51,7 @@ def play_to_the_end(run: MeasuredRun, progress: Progress, jobs: int | None, clus
                 progress.say(f"Stopped. Finished trials are kept: `cacheeval resume {run.plan.id}` goes on.")
             raise
         if run.base and end.kind == "done":
-            write_base(run.base, stored.base_file)
+            write_packed(run.base, stored.base_file)
         elif run.base:
             run.stand_on(None)
         stored.mark_end(end)
@@ -89,11 +89,13 @@ async def _take_steps(run: MeasuredRun, players: Players, progress: Progress) ->
         if isinstance(step, Probe):
             pairs, role = [Pair(step.number, probe_task(plan.suite.tasks), None, step.sides)], "probe"
         elif isinstance(step, More):
-            pairs, role = schedule[step.start : step.stop], "measured"
-            if step.start:
+            pairs, role = pairs_in(step, schedule), "measured"
+            if step.why:
+                progress.say(f"{step.why}. So the old version is played afresh.")
+            elif step.start:
                 progress.say(f"Not settled after {step.start} pairs; going on to {step.stop}.")
             elif plan.mode != "simulate":
-                announce(run, schedule, players.primings, progress.say)
+                announce(run, pairs, players.primings, progress.say)
             else:
                 await leave_the_probes_minute(run)
         else:

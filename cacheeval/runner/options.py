@@ -37,7 +37,7 @@ class Options(Struct, frozen=True, kw_only=True):
     measure_anyway: bool = False
     """A paid run skips its free check."""
     fresh_base: bool = False
-    """`simulate` neither uses nor keeps the old version's figures."""
+    """The run neither uses the old version's figures from earlier runs, nor keeps its own."""
 
     def __post_init__(self) -> None:
         for field in ("suite", "old", "new", "upstream"):

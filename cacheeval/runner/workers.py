@@ -9,6 +9,8 @@ from itertools import count
 from typing import Any
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from cacheeval.core.cores import usable_cores
 from cacheeval.core.figures import Side
 from cacheeval.core.tag import new_tag
@@ -138,6 +140,7 @@ class Workers:
         primer = await self._primer(sandbox, pair.task, side) if pair.state == "warm" else None
         primed_by = primer.tag if primer else None
         planned = Trial(self._new_tag(), side, pair.task.name, role, number, attempt, pair.state, primed_by)
+        planned = replace(planned, alone=pair.alone)
         trial = self._done[key] = await self._play(sandbox, pair.task, planned)
         self._spoilt[role, number] += trial.trouble not in ("", REFUSED_EDIT)
         if primer is not None and not trial.trouble and trial.calls:

@@ -10,6 +10,7 @@
     TAG.judge.exchanges.zst     what the judge of its rubrics was asked, and said
     baseline.json         the baseline that it is judged against, as it was
     base.json.gz          the old version's trials, if the run passed on a stored base and so played none
+    kept.json.gz          in `live`, the old version's trials from earlier runs
     sources.json          the findings' lines, and what the search for a regression's line found
     revert.patch          the revert that it proved
     ledger                a line per charge or refund
@@ -80,6 +81,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """This is the free check of a run that was asked for in that mode."""
     began_on_base: bool = False
     """The old version's trials were taken from a stored base, at least at first."""
+    keys: dict[Side, str] = {}
+    """In `live`: under which each version's trials are kept for later runs."""
     task_digests: dict[str, str] = {}
     trees: dict[Side, str] = {}
     """Digests of the versions' checkouts, so that a resumed run measures the same code."""
@@ -108,7 +111,7 @@ class StoredRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.private = folder, folder.parent.parent
         self.baseline_file, self.ledger_file = folder / "baseline.json", folder / "ledger"
-        self.base_file = folder / "base.json.gz"
+        self.base_file, self.kept_file = folder / "base.json.gz", folder / "kept.json.gz"
         stated = _read(folder / "run.json", _Stamp).format
         if stated > FORMAT:
             raise InputError(
@@ -214,7 +217,7 @@ class StoredRun:
         return sorted(trials.values(), key=lambda trial: trial.started)
 
     def _held(self) -> _Held:
-        names = (_TRIALS, self.baseline_file.name, self.base_file.name)
+        names = (_TRIALS, self.baseline_file.name, self.base_file.name, self.kept_file.name)
         files = sorted(file for name in names for file in self.folder.glob(name))
         checksums = {file.name: zlib.crc32(_bytes(file)) for file in files}
         return _Held(checksums, self.ledger_file.stat().st_size if self.ledger_file.exists() else 0)

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from xxhash import xxh3_128
 
-from cacheeval.core.git import ask, unignored_files
+from cacheeval.core.git import ask, git, unignored_files
 from cacheeval.report.files import FILE_NAMES
 from cacheeval.store.sources import PATCH
 from cacheeval.suite.model import Version
 from cacheeval.versions.packages.installs import project_of
+from cacheeval.versions.stand_in import working_root
 
 NEVER_SOURCE = frozenset({".git", ".cacheeval", "__pycache__"})
 INSTALLS = frozenset({".venv", "venv", "node_modules"})
@@ -65,6 +67,27 @@ def diff_of(old: Version, new: Version, *, published: bool = False) -> Diff:
         if name in was or name.rpartition("/")[2] not in _REPORTS
     )
     return Diff(after, roots[1], tuple(file for file in files if _differs(file, before, after)))
+
+
+def sources_digest(version: Version) -> str | None:
+    """Of the files that git has or would add, so a working tree gives what a commit of it does.
+
+    None where the version's root has no such file.
+    """
+    top = project_of(root := working_root(version).resolve())
+    if not unignored_files(root):
+        return None
+    ref = version.origin and version.commit
+    listing = git(top, "ls-tree", "-rz", ref) if ref else git(top, "ls-files", "-sz")
+    entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
+    blobs = {name: about.split()[2 if ref else 1] for about, _, name in entries}
+    if not ref:
+        edited = git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split("\0")
+        names = {name for name in edited if name in blobs or name.rpartition("/")[2] not in {"", *_REPORTS}}
+        present = sorted(name for name in names if os.path.lexists(top / name))
+        hashes = git(top, "hash-object", "--", *present).split() if present else []
+        blobs = {name: blobs[name] for name in blobs.keys() - names} | dict(zip(present, hashes, strict=True))
+    return xxh3_128(os.fsencode(repr(sorted(blobs.items())))).hexdigest()
 
 
 def changed_lines(old: Version, new: Version) -> dict[str, set[int]]:

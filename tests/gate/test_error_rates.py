@@ -1,21 +1,14 @@
 """The gate's headline error rates, on seeded runs, and its boundaries against the published ones."""
 
-import runpy
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
+from gate_error_rates import TERMS, measure
+from populations import RealAgent
 from scipy.special import ndtri
 
 from cacheeval.gate import Round, round_sizes
 from cacheeval.gate.sequential import ALPHA, DOUBT
-
-
-@pytest.fixture(scope="module")
-def benchmark():
-    return runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/gate_error_rates.py"))
 
 
 def test_boundaries_are_the_published_ones():
@@ -36,11 +29,18 @@ def test_all_rounds_together_err_as_often_as_documented_wherever_the_cap_ends_th
 
 
 @pytest.mark.parametrize(
-    ("change", "blocked", "inconclusive", "passed"),
-    [("unchanged", 0, 0, 50), ("success -10 points", 33, 15, 2), ("cost +20%", 49, 0, 1)],
+    ("terms", "change", "blocked", "inconclusive", "passed"),
+    [
+        ("first", "unchanged", 0, 2, 18),
+        ("first", "success -10 points", 3, 16, 1),
+        ("first", "cost +20%", 12, 6, 2),
+        ("kept", "unchanged", 0, 0, 20),
+        ("kept", "success -10 points", 1, 18, 1),
+        ("kept", "cost +20%", 12, 5, 3),
+    ],
 )
-def test_whole_runs(benchmark, change, blocked, inconclusive, passed):
-    """If this fails on purpose, measure the tables in docs/gate.md again."""
+def test_whole_runs(terms, change, blocked, inconclusive, passed):
+    """If this fails on purpose, measure the tables in docs/measurements.md again."""
     rng = np.random.default_rng(2027)
     rows = {
         "task": np.arange(180) // 5,
@@ -49,6 +49,5 @@ def test_whole_runs(benchmark, change, blocked, inconclusive, passed):
         "output_tokens": 1000.0,
         "seconds": np.nan,
     }
-    draw = partial(benchmark["RealRun"], agent=benchmark["Agent"](pd.DataFrame(rows)))
-    (rates,) = benchmark["measure"](draw, change, 50, 2027)
-    assert [round(50 * share) for share in rates[:3]] == [blocked, inconclusive, passed]
+    rates = measure(RealAgent(pd.DataFrame(rows)), change, TERMS[terms], 20, 2027)
+    assert [round(20 * share) for share in rates[:3]] == [blocked, inconclusive, passed]

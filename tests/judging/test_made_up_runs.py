@@ -1,24 +1,22 @@
 """Whole runs through `next_step` and `judge`, with made-up trials and no process."""
 
-import runpy
 from collections import Counter
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
+import rare_faults as made
+from made_up import STANDARDS
 from msgspec.structs import replace
 
 from cacheeval.core.differences import Difference
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.core.transcript import Say
-from cacheeval.judging.results import Comparison
+from cacheeval.judging.results import Comparison, Standards
 from cacheeval.judging.rules import judge
 from cacheeval.judging.steps import More, Repeat, next_step
 from cacheeval.judging.untested import not_tested
 from cacheeval.runner.free_check import as_free_check
 from cacheeval.store.runs import End
 
-made = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rare_faults.py")))
 Luck, Row, sound = made.Luck, made.Row, made.sound
 
 
@@ -62,13 +60,13 @@ def test_only_the_task_that_differs_is_played_again_and_it_counts_once():
 def test_a_run_stopped_before_a_difference_has_repeated_neither_blocks_nor_passes():
     run, _ = played(breaks_task_0, tasks=25)
     run.luck = {trial: luck for trial, luck in run.luck.items() if trial.role != "repeat"}
-    assert judge(run.results(), made.STANDARDS, None).verdict == "inconclusive"
+    assert judge(run.results(), STANDARDS, None).verdict == "inconclusive"
 
 
 def test_a_resumed_run_first_finishes_the_repeats_that_it_had_begun():
     run, _ = played(breaks_task_0, tasks=25)
     run.luck = {t: luck for t, luck in run.luck.items() if t.role != "repeat" or t.tag == "repeat 2 new"}
-    assert next_step(run.results(), made.STANDARDS, More(0, 25)) == Repeat(0, ("0",) * 3, 25)
+    assert next_step(run.results(), STANDARDS, More(0, 25)) == Repeat(0, ("0",) * 3, 25)
     assert run.play_out().verdict == "regress"
 
 
@@ -98,7 +96,7 @@ def test_a_required_task_that_fails_once_does_not_block():
 def test_a_scenario_that_only_the_new_version_has_no_command_for_is_a_regression():
     run, _ = played(sound)
     run.plan = replace(run.plan, lost_scenarios={"resume": "version new has no `resume` under `commands`"})
-    judgement = judge(run.results(), made.STANDARDS, End("done"))
+    judgement = judge(run.results(), STANDARDS, End("done"))
     assert (judgement.verdict, judgement.checks[-1].scope) == ("regress", "task resume")
 
 
@@ -111,7 +109,7 @@ def test_a_setting_that_may_cost_more_holds_up_a_pass_until_it_is_accepted(kind,
     effort = Difference("reasoning.effort", kind, "high", "xhigh", settled_by="live", accepted=accepted)
     judgement = judge(
         made.Results(run.results().log, run.results().figures, differences=[effort]),
-        made.STANDARDS,
+        STANDARDS,
         End("done"),
     )
     assert judgement.verdict == verdict
@@ -141,7 +139,7 @@ def test_a_task_that_both_versions_fail_is_played_again_before_the_run_is_invali
 def test_a_check_that_passes_only_because_the_agent_varies_is_named_as_not_tested():
     run, judgement = played(sound)
     checks = [judgement.checks[0].noted("pass", "varies")]
-    untested = not_tested(Comparison(run.results(), made.STANDARDS), checks, {})
+    untested = not_tested(Comparison(run.results(), STANDARDS), checks, {})
     assert "a loss within the agent's own variation" in [each.what for each in untested]
 
 
@@ -149,6 +147,6 @@ def test_a_ceiling_on_dollars_holds_for_cold_and_warm_each():
     run, judgement = played(sound)
     cold, warm = (check.new for check in judgement.checks if check.metric == "cost_per_success_usd")
     limit = Limit(0.1, relative=True, ceiling=0.9 * cold + 0.1 * warm)
-    standards = made.Standards(Thresholds({"cost_per_success_usd": limit}), made.STANDARDS.prices)
+    standards = Standards(Thresholds({"cost_per_success_usd": limit}), STANDARDS.prices)
     checks = judge(run.results(), standards, End("done")).checks
     assert {c.state: c.outcome for c in checks if c.against == "limit"} == {"cold": "regress", "warm": "pass"}

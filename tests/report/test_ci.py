@@ -128,7 +128,7 @@ def test_a_fork_passes_with_no_key_and_no_comment(action, api):
 
 
 @pytest.mark.parametrize("event", ["pull_request", "pull_request_target", "workflow_run", "push"])
-def test_a_stored_base_is_carried_only_between_the_jobs_of_one_pull_request(action, event):
+def test_a_stored_base_is_carried_only_within_one_pull_request_and_from_pushes(action, event):
     bases = action.workspace / ".cacheeval/bases"
     bases.mkdir(parents=True)
     (bases / "committed").touch()
@@ -137,9 +137,11 @@ def test_a_stored_base_is_carried_only_between_the_jobs_of_one_pull_request(acti
     assert action.run(comment="false") == 1, action.log
     assert [file.name for file in bases.iterdir()] == ["made"]
     restore, save = action.used.get("restore-bases"), action.used.get("save-bases")
-    if event == "pull_request":
-        assert restore == save | {"restore-keys": "cacheeval-bases/7/cacheeval/"}
-        assert save["key"].startswith(restore["restore-keys"])
+    if owner := {"pull_request": "7", "push": "pushed"}.get(event):
+        own, pushed = restore.pop("restore-keys").split()
+        assert (own, pushed) == (f"cacheeval-bases/{owner}/cacheeval/", "cacheeval-bases/pushed/cacheeval/")
+        assert restore == save
+        assert save["key"].startswith(own)
         assert save["path"] == str(bases)
     else:
         assert restore is save is None

@@ -21,7 +21,7 @@ def roles_played(monkeypatch, outcome, pairs):
         return trial
 
     monkeypatch.setattr(workers, "play", play)
-    run = SimpleNamespace(plan=SimpleNamespace(suite=SimpleNamespace(tasks=[TASK])), attachments=lambda _: [])
+    run = SimpleNamespace(plan=SimpleNamespace(suite=SimpleNamespace(tasks=[TASK])), tags=set)
     worker = workers.Workers(
         SimpleNamespace(stored=run, provider=SimpleNamespace(rest=lambda: asyncio.sleep(0))),
         ["sandbox"],

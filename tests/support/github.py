@@ -134,8 +134,8 @@ class Action:
         return re.sub(r"\$\{\{(.*?)\}\}", first_set, text)
 
     def _holds(self, condition):
-        terms = [re.fullmatch(r"(\S+) == '(.*)'", term) for term in condition.split(" && ") if term]
-        return all(self.context.get(term[1]) == term[2] for term in terms)
+        terms = [re.fullmatch(r"(\S+) ([=!])= '(.*)'", term) for term in condition.split(" && ") if term]
+        return all((self.context.get(term[1], "") == term[3]) == (term[2] == "=") for term in terms)
 
     def _shell(self, step):
         outputs = Path(self.environ["RUNNER_TEMP"], "outputs")

@@ -1,38 +1,5 @@
-"""Keeps the old version's simulated figures, so that the next run against it plays only the new one.
+"""Keeps what was measured of a version, so that a later run against it need not play it all again.
 
-.cacheeval/bases/DATE-KEY.json.gz
+.cacheeval/bases/DATE-KEY.json.gz        the old version's figures in `simulate`
+.cacheeval/bases/live/KEY-RUN.json.gz    one version's trials in a `live` run
 """
-
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-from msgspec.structs import replace
-
-from cacheeval.core.errors import InputError
-from cacheeval.judging.stored_base import read_base, write_base
-from cacheeval.judging.trials import MeasuredRun
-from cacheeval.runner.bases.keeping import base_of
-from cacheeval.runner.bases.key import key_of
-from cacheeval.store.private import private_folder
-
-
-@contextmanager
-def sharing_its_base(run: MeasuredRun) -> Iterator[None]:
-    """Around the playing of a new run: it begins on a stored base, or leaves one, where it can."""
-    if (key := key_of(run.plan, run.stored.private)) is None:
-        yield
-        return
-    folder, today = run.stored.private / "bases", run.plan.price_date.isoformat()
-    file = folder / f"{today}-{key}.json.gz"
-    with suppress(InputError):  # One that is missing or damaged is made again.
-        run.stand_on(read_base(file))
-        run.stored.replan(replace(run.plan, began_on_base=True))
-    yield
-    if run.base is not None or (end := run.stored.end) is None or end.kind != "done":
-        return
-    with suppress(OSError):  # No verdict depends on it.
-        for outdated in (file, *(each for each in folder.glob("*.json.gz") if today not in each.name)):
-            outdated.unlink(missing_ok=True)
-        if base := base_of(run):
-            private_folder(folder)
-            write_base(base, file)
