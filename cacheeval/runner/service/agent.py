@@ -95,9 +95,9 @@ class ServiceAgent:
         chat, waits = self._chat, gateway.waits
         try:
             if opening := chat.opening():
-                chat.opened(await self._send(opening))
+                chat.opened(await self._send(opening, gateway))
             asked = time.time()
-            reply = await self._send(chat.ask(prompt, self.sandbox.seen_path(user.image)))
+            reply = await self._send(chat.ask(prompt, self.sandbox.seen_path(user.image)), gateway)
             said = chat.hear(reply)
         except BadReplyError as error:
             turn = Turn(Exit(None, Failure("bad_reply", str(error))))
@@ -111,9 +111,9 @@ class ServiceAgent:
         await self._service.calls.settle()
         return turn
 
-    async def _send(self, post: Post) -> Reply:
-        self._exchanged = b""
-        reply = await self._service.client.send("POST", *post)
+    async def _send(self, post: Post, gateway: TrialGateway) -> Reply:
+        self._exchanged, calls = b"", gateway.seen.calls
+        reply = await self._service.client.send("POST", *post, lambda: gateway.seen.calls > calls)
         heading = f"POST {post.path.partition('?')[0]} got HTTP {reply.status}: "
         self._exchanged = heading.encode() + reply.body[-_QUOTED_BYTES:] + b"\n"
         return reply
