@@ -62,12 +62,10 @@ _held: dict[str, str] = {}
 
 def conceal(text: str, name: str = "", key_env: str | None = None, *, dummy: bool = True) -> str:
     """`name` is the option or variable whose value this is. Without `dummy`, a provider's key is held too."""
-    keys = _provider_keys(key_env)
-    known = {value: variable for variable, value in (_held | _secret_variables()).items()}
 
     def stand_in(value: str, name: str = "") -> str:
         variable = next((each for each in sorted(os.environ) if os.environ[each] == value), None)
-        is_providers = value in keys or re.fullmatch(_PROVIDER_SHAPE, value)
+        is_providers = value in _provider_keys(key_env) or re.fullmatch(_PROVIDER_SHAPE, value)
         if dummy and (is_providers or (name == "--api-key" and not variable)):
             return _DUMMY
         if is_providers or not (variable and re.fullmatch(r"\w+", variable)):
@@ -80,9 +78,11 @@ def conceal(text: str, name: str = "", key_env: str | None = None, *, dummy: boo
         start, end = (at - found.start() for at in found.span("value"))
         return found[0][:start] + stand_in(found["value"], found["name"]) + found[0][end:]
 
-    for value in (*keys, *sorted(known, key=len, reverse=True)):
-        if len(value) >= SHORTEST_SECRET and value in text:
-            text = text.replace(value, stand_in(value))
+    if len(text) >= SHORTEST_SECRET:  # Most words are shorter, and searching the environment is slow.
+        known = sorted(dict.fromkeys((_held | _secret_variables()).values()), key=len, reverse=True)
+        for value in (*_provider_keys(key_env), *known):
+            if len(value) >= SHORTEST_SECRET and value in text:
+                text = text.replace(value, stand_in(value))
     text = _SHAPE.sub(lambda found: stand_in(found[0]), text)
     if _NAME.fullmatch(name) and _is_secret(name, text):
         return stand_in(text, name)

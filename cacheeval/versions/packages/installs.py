@@ -1,9 +1,11 @@
 """Which files and folders of this machine a named program needs in order to run."""
 
 import os
+import posixpath
 import re
 import tempfile
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from cacheeval.versions.packages.python_packages import LocalPackage, local_packages, sites_of
@@ -24,15 +26,19 @@ def paths_in(text: str) -> list[str]:
 
 def too_broad(folder: Path) -> bool:
     """Showing all of it would show the user's home, or what other programs keep there."""
-    home = Path.home().resolve()
-    shared = [home / name for name in (".local", ".local/share", ".config", ".cache")]
-    shared += map(Path, ("/home", "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/run/user", "/mnt"))
     return (
-        home.is_relative_to(folder)
-        or folder in (*shared, Path(tempfile.gettempdir()).resolve())
-        or folder.parent in (Path("/home"), Path("/run/user"))
+        folder in _shared_folders(os.path.expanduser("~"), tempfile.gettempdir())  # noqa: PTH111
+        or str(folder.parent) in ("/home", "/run/user")
         or folder.parts[1] in ("proc", "dev", "sys")
     )
+
+
+@cache
+def _shared_folders(home_name: str, temporary: str) -> frozenset[Path]:
+    home = Path(home_name).resolve()
+    shared = [home / name for name in (".local", ".local/share", ".config", ".cache")]
+    shared += map(Path, ("/home", "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/run/user", "/mnt"))
+    return frozenset((home, *home.parents, *shared, Path(temporary).resolve()))
 
 
 def project_of(folder: Path) -> Path:
@@ -61,17 +67,18 @@ class Installs:
 
     def resolve(self, path: Path) -> Path:
         """Like realpath, but remembers each link so that the sandbox can have it too."""
-        real, ahead, hops = Path("/"), list(reversed(path.absolute().parts[1:])), 0
+        # As strings, because every link in every folder on PATH comes this way.
+        real, ahead, hops = "/", list(reversed(path.absolute().parts[1:])), 0
         while ahead:
             name = ahead.pop()
-            real = real.parent if name == ".." else real / name
+            real = posixpath.dirname(real) if name == ".." else posixpath.join(real, name)
             if hops < _MAX_LINKS and os.path.islink(real):  # noqa: PTH114
                 hops += 1
-                target = real.readlink()
-                self.links[real] = str(target)
+                target = (link := Path(real)).readlink()
+                self.links[link] = str(target)
                 ahead += reversed(target.parts)
-                real = real.parent
-        return real
+                real = posixpath.dirname(real)
+        return Path(real)
 
     def add(self, path: Path) -> None:
         """Just this file or folder. Never a socket or a device."""
