@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cacheeval.core.culprit import Lines
 from cacheeval.culprit.packages import Release, changed_releases, owners
-from cacheeval.versions.changes import ChangedFile, Diff, lines_of
+from cacheeval.versions.changes import ChangedFile, Diff, differing_lines, lines_of
 
 _ALIKE, _MOST_ALIGNED = 0.6, 2500
 _LARGEST_GROUP = 6
@@ -54,11 +54,9 @@ class Change:
         releases = self._releases.get(file.path, ())
         old_owners, new_owners = (owners(file.path, lines, releases) for lines in (old, new))
         order = 0
-        for kind, i, old_end, j, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-            edits, at = [], j
-            for was, now in (
-                _aligned(old, new, range(i, old_end), range(j, new_end)) if kind != "equal" else ()
-            ):
+        for gone, come in differing_lines(old, new):
+            edits, at = [], come.start
+            for was, now in _aligned(old, new, gone, come):
                 texts = None if was is None else old[was], None if now is None else new[now]
                 owner = new_owners[now] if now is not None else old_owners[was or 0]
                 edits.append(Edit(file.path, at, order := order + 1, *texts, owner))

@@ -4,8 +4,10 @@ import filecmp
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from msgspec import Struct
 from xxhash import xxh3_128
 
 from cacheeval.core.git import ask, git, unignored_files
+from cacheeval.diagnose.align import rising
 from cacheeval.report.files import FILE_NAMES
 from cacheeval.store.sources import PATCH
 from cacheeval.suite.model import Version
@@ -106,6 +109,22 @@ def lines_of(file: Path | None) -> list[bytes] | None:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
+def differing_lines(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[tuple[range, range]]:
+    """Each stretch of the old lines that went, with the new ones that came in its place.
+
+    difflib takes lines times changes, so it gets only what lies between lines that each version has once.
+    """
+    in_old, in_new = Counter(old), Counter(new)
+    once = {line: at for at, line in enumerate(old) if in_old[line] == in_new[line] == 1}
+    kept = rising([(once[line], at) for at, line in enumerate(new) if line in once])
+    for (i, j), (old_end, new_end) in pairwise([(-1, -1), *kept, (len(old), len(new))]):
+        was, now = range(i + 1, old_end), range(j + 1, new_end)
+        if (before := old[was.start : old_end]) != (after := new[now.start : new_end]):
+            for kind, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
+                if kind != "equal":
+                    yield was[a:b], now[c:d]
+
+
 def _named_files(old: Version, new: Version, root: Path) -> Iterator[ChangedFile]:
     """Versions in one folder differ by the files that they name: another script, or one more plug-in."""
 
@@ -163,7 +182,6 @@ def _differences(file: ChangedFile) -> set[int]:
     old, new = ([line.rstrip(b"\r\n") for line in lines_of(each) or []] for each in (file.old, file.new))
     return {
         min(line + 1, len(new))
-        for change, _, _, first, last in SequenceMatcher(None, old, new).get_opcodes()
-        if change != "equal" and new
-        for line in range(first, max(last, first + 1))
+        for _, come in (differing_lines(old, new) if new else ())
+        for line in come or [come.start]
     }

@@ -114,3 +114,10 @@ def test_a_package_is_one_hunk_in_all_its_files_and_has_both_releases(tmp_path, 
     assert (place.old_release, place.new_release) == ("1.0.0", "2.0.0")
     reverted = {path: b"".join(change.text(path, set(by_name[name]))).decode() for path in change.files}
     assert reverted == files("1.0.0", "4.0.0")
+
+
+def test_a_common_line_between_two_changes_of_a_long_file_is_no_edit(tmp_path):
+    old = "".join(f"step({n})\npause()\n" for n in range(200))
+    new = old.replace("step(70)", "step(-1)").replace("step(71)", "step(-2)")
+    hunks = change_of(tmp_path, {"a.py": old}, {"a.py": new}).hunks
+    assert [[edit.now for edit in hunk] for hunk in hunks] == [[b"step(-1)\n"], [b"step(-2)\n"]]
