@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Mode
-from cacheeval.gateway.http.hop import LOOPBACK
 from cacheeval.suite.load import load_prices, parse_thresholds, prices_over
 from cacheeval.suite.model import Suite
-from cacheeval.suite.origin import checked_origin
+from cacheeval.suite.origin import LOOPBACK, checked_origin
 
 MOST_PAIRS = 100_000
 

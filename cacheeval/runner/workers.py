@@ -16,13 +16,13 @@ from cacheeval.core.figures import Side
 from cacheeval.core.tag import new_tag
 from cacheeval.core.transcript import Task
 from cacheeval.core.trial import REFUSED_EDIT, Role, Trial
-from cacheeval.gateway.http.hop import LOOPBACK
 from cacheeval.gateway.upstream.provider import OutageError
 from cacheeval.judging.schedule import Pair
 from cacheeval.runner.context import RunContext
 from cacheeval.runner.trial import play
 from cacheeval.sandbox import Sandbox
 from cacheeval.store.runs import Plan
+from cacheeval.suite.origin import LOOPBACK
 
 ATTEMPTS_PER_PAIR = 3
 """In one sitting. A resumed run tries as often again."""

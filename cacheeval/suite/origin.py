@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from cacheeval.core.errors import InputError
 
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _EXAMPLE = "an origin such as http://127.0.0.1:8080"
 _LABEL = re.compile(r"\w([\w-]*\w)?")
 

@@ -119,3 +119,8 @@ def test_the_default_forms_import_no_heavy_library():
     forms = "from cacheeval.report import files, github, html, json, junit, markdown, terminal"
     code = f"import sys; {forms}; print(*{{'pandas', 'numpy', 'scipy', 'aiohttp'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_judging_a_stored_run_imports_no_http_library():
+    code = "import sys, cacheeval.runner, cacheeval.judging.report; print('aiohttp' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

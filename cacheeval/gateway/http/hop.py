@@ -15,6 +15,7 @@ from cacheeval.core.exchange import Exchange
 from cacheeval.gateway.http.lenient import HEAD_LIMITS
 from cacheeval.gateway.http.server import MAX_REQUEST_BYTES
 from cacheeval.gateway.http.storable import sendable
+from cacheeval.suite.origin import LOOPBACK
 
 _PER_HOP = frozenset(
     (
@@ -23,7 +24,6 @@ _PER_HOP = frozenset(
         *("sec-websocket-key", "sec-websocket-version", "sec-websocket-extensions", "sec-websocket-accept"),
     )
 )
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 CONNECT_S = 15
 
 
