@@ -74,7 +74,7 @@ class Reply(Struct, frozen=True):
     """A reranker's, for each document in the request's order. None for one that it left out."""
 
 
-class Call(Struct, omit_defaults=True):
+class Call(Struct, omit_defaults=True, gc=False):
     """One request to a model, understood. A log without requests gives calls with no `prompt`."""
 
     dialect: str

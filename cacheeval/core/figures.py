@@ -14,7 +14,7 @@ SIDES: tuple[Side, Side] = ("old", "new")
 STATES: tuple[State, State] = ("cold", "warm")
 
 
-class Tally(Struct, omit_defaults=True):
+class Tally(Struct, omit_defaults=True, gc=False):
     """Sums over calls. Token counts cover the calls that have usage."""
 
     calls: int = 0

@@ -9,7 +9,7 @@ IMAGE_TIER = "image"
 """The tier of an image model's image tokens, whose rates are not those of its text."""
 
 
-class Usage(Struct, frozen=True, omit_defaults=True):
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     total: int
     """The whole input: read + written + plain."""
     read: int | None = 0
@@ -68,7 +68,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         return bool(self.uses or self.fees_usd or self.tool_passes)
 
 
-class Cost(Struct, frozen=True, omit_defaults=True):
+class Cost(Struct, frozen=True, omit_defaults=True, gc=False):
     """Dollars, by kind."""
 
     plain: float = 0.0

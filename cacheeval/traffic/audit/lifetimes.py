@@ -12,7 +12,7 @@ from cacheeval.pricing.book import cache_usd
 _CONVERSATIONS = 50_000
 
 
-class Shift(Struct):
+class Shift(Struct, gc=False):
     """Against what was billed."""
 
     usd: float = 0.0

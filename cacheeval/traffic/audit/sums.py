@@ -28,7 +28,7 @@ _POOLS = 1000
 _DAY_S = 24 * HOUR
 
 
-class Sums(Struct):
+class Sums(Struct, gc=False):
     """Some calls to one model."""
 
     file: str
@@ -73,6 +73,9 @@ def add_up(by_model: ByModel) -> Sums:
 
 
 def _sum(parts: Collection[Sums]) -> Sums:
+    """One part is its own sum, so the result is not to be changed."""
+    if len(parts) == 1:
+        return next(iter(parts))
     total = Sums(next((sums.file for sums in parts), ""), Tally())
     for sums in parts:
         total.merge(sums)
