@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cacheeval.core.cost_change import CostPart
 from cacheeval.core.culprit import Culprit
@@ -58,6 +59,13 @@ class States(Struct, frozen=True):
     all: Metrics
     cold: Metrics
     warm: Metrics
+
+    @property
+    def usual(self) -> Metrics:
+        """For where one figure must do. A blend of cold and warm would tell only how the run was planned."""
+        if not self.warm.calls:
+            return self.all
+        return replace(self.warm, trials=self.all.trials, success_rate=self.all.success_rate)
 
 
 class Breakdown(Struct, frozen=True):

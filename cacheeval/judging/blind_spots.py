@@ -33,9 +33,7 @@ def _of_service(run: MeasuredRun) -> Iterator[tuple[str, str]]:
         return
     yield "rare faults at a service's start", "it starts once for each worker, and not for each trial"
     files = run.stored.folder.glob(f"*{OUTSIDE}{SUFFIX}")
-    tags = (file.name.removesuffix(OUTSIDE + SUFFIX) for file in files)
-    own = (tag for tag in tags if tag in run.trials and run.trials[tag].side == "new")
-    if any(next(run.stored.exchanges(tag + OUTSIDE), None) for tag in own):
+    if any(next(run.stored.exchanges(file.name.removesuffix(SUFFIX)), None) for file in files):
         why = "the service made calls as it started or between conversations, which are in no figure"
         yield "calls outside conversations", why
 

@@ -70,9 +70,9 @@ def _place(source: str | None, root: Path, workspace: Path) -> dict[str, str]:
 
 
 def _outputs(report: Report) -> str:
-    """The new version's figures; empty when unknown."""
+    """The new version's warm figures; empty when unknown."""
     lines = [f"verdict={report.verdict}"]
     for metric in _OUTPUTS:
-        value = getattr(report.versions["new"].all, metric) if "new" in report.versions else None
+        value = getattr(report.versions["new"].usual, metric) if "new" in report.versions else None
         lines.append(f"{metric}={'' if value is None or not math.isfinite(value) else f'{value:.6g}'}")
     return "\n".join(lines)

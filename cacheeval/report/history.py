@@ -1,4 +1,4 @@
-"""The new version's hit rate and cost per success across stored reports."""
+"""The new version's warm hit rate and cost per success across stored reports."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -53,7 +53,7 @@ def collect(paths: Iterable[Path]) -> tuple[list[Series], list[InputError]]:
                 continue
             if "new" not in report.versions:
                 continue
-            about, metrics = report.about.get("new"), report.versions["new"].all
+            about, metrics = report.about.get("new"), report.versions["new"].usual
             # An invalid run measured nothing trustworthy, so it is listed without figures.
             trusted = report.verdict != "invalid"
             point = Point(

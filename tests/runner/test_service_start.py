@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import cacheeval
 from cacheeval.core.exchange import Reply
 from cacheeval.store.exchanges import read_exchanges
 from support.commands import command
@@ -43,6 +44,8 @@ def test_documents_embedded_at_the_start_get_their_recorded_vectors(edit_bot, tm
     assert not command("baseline", "--jobs", 1)
     [call] = read_exchanges(next(tmp_path.glob(".cacheeval/runs/*/*.service.*")))
     assert json.loads(call.response_body)["data"][0]["embedding"] == [0.5, 0.25]
+    untested = {each.what for each in cacheeval.run(old="baseline", jobs=1).report.not_tested}
+    assert {"calls outside conversations", "rare faults at a service's start"} <= untested
 
 
 def test_init_says_that_it_made_a_var_up_and_takes_a_real_one(edit_bot, capsys):
