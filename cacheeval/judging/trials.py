@@ -106,6 +106,7 @@ class MeasuredRun:
         self._log: TrialLog | None = None
         self._calls = CallsOnDisk(stored, suite.provider, self.rules)
         self._measured: dict[tuple[Trial, Primers], Measured] = {}
+        self._traits: dict[Side, tuple[TrialLog, Traits]] = {}
         self._clocks: dict[Side, Clocks] = {}
         self._chains: dict[Side, dict[str, Primers]] = {}
         self._openings: dict[Trial, Prompt | None] = {}
@@ -166,8 +167,10 @@ class MeasuredRun:
         """Of the trials that count, or of the baseline that stands in for them."""
         if side not in self.plan.versions:
             return self.standards.baseline.traits if self.standards.baseline else Traits()
-        trials = (trial for pair in self.log.pairs() for trial in pair if trial.side == side)
-        return merge_traits(map(self.traits_of, trials))
+        if side not in self._traits or self._traits[side][0] is not self.log:
+            trials = (trial for pair in self.log.pairs() for trial in pair if trial.side == side)
+            self._traits[side] = self.log, merge_traits(map(self.traits_of, trials))
+        return self._traits[side][1]
 
     def traits_of(self, trial: Trial) -> Traits:
         if self.base and trial.side == "old":
