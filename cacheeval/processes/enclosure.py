@@ -128,7 +128,7 @@ class Enclosure:
             raise OSError(ctypes.get_errno(), "clone3")
         return child
 
-    def enter(self, own: Sequence[tuple[str, bytes, bytes]]) -> None:
+    def enter(self, own: Sequence[tuple[str, str, str]]) -> None:
         """In that child, which has no privilege left afterwards."""
         _write(b"/proc/self/setgroups", b"deny")
         _write(b"/proc/self/uid_map", self._user)
@@ -141,12 +141,12 @@ class Enclosure:
             _prctl(_DROP_FROM_BOUNDING_SET, capability, 0, 0, 0)
         _capset(_CAPABILITIES_VERSION.to_bytes(4, sys.byteorder) + bytes(4), bytes(24))
 
-    def _move_to_new_root(self, own: Sequence[tuple[str, bytes, bytes]]) -> None:
+    def _move_to_new_root(self, own: Sequence[tuple[str, str, str]]) -> None:
         root = self._stage + b"/root"
         steps = [_new(b"tmpfs", root, _NO_DEVICES), (posix.chdir, root), (posix.chmod, root, 0o755)]
         steps += self._steps
-        for kind, source, path in own:
-            place = b"." + path
+        for kind, name, path in own:
+            source, place = name.encode(), b"." + path.encode()
             steps += [(posix.symlink, source, place)] if kind == "--symlink" else _show(source, place)
         steps += [_seal(b"."), (_pivot_root, b".", b"."), (_unmount, b".", _DETACH), (posix.chdir, b"/")]
         mask = posix.umask(0)

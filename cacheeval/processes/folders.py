@@ -48,6 +48,9 @@ def copy_entry(repo: Path, name: str, workspace: Path) -> None:
 
 
 def remove(path: Path) -> None:
+    with suppress(OSError):  # Enough for a folder that a trial never used.
+        path.rmdir()
+        return
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

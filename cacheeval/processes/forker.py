@@ -13,6 +13,7 @@ It never reads what a supervisor is told, so no process inherits an earlier one'
 from __future__ import annotations
 
 import _socket
+import gc
 import marshal
 import posix
 import sys
@@ -46,6 +47,7 @@ def main(
     if sys.platform == "linux":
         import ctypes  # noqa: F401  Once, for all supervisors.
     enclosure = settings and _loaded(enclosure_code)["Enclosure"](*settings)
+    gc.freeze()  # A search for cycles in a fork would copy every page.
     line.sendall(b".")
     while True:
         request, attached, _, _ = line.recvmsg(1 << 16, _socket.CMSG_SPACE(4 * 4))

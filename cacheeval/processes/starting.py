@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 INTERPRETER = os.path.realpath(sys.executable)
 _BOOT = (
@@ -25,6 +25,9 @@ SUPERVISOR = (INTERPRETER, "-I", "-S", "-c", _BOOT)
 """Takes the number of a socket, and from that its `order`."""
 _KEPT = 4
 """Forkers, for a worker: enough for each version's agent and its checks."""
+
+OwnMount = tuple[Literal["--bind", "--symlink"], str, str]
+"""One of a trial's own: its kind, source and place."""
 
 
 class Streams(NamedTuple):
@@ -55,8 +58,7 @@ class Origin(NamedTuple):
 class Fork(NamedTuple):
     origin: Origin
     cwd: str
-    own: Sequence[tuple[str, bytes, bytes]] = ()
-    """The trial's own mounts: kind, source and place."""
+    own: Sequence[OwnMount] = ()
 
 
 def order(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from cacheeval.processes.starting import Fork, Origin
+from cacheeval.processes.starting import Fork, Origin, OwnMount
 from cacheeval.sandbox.base import FOLDERS, WORKSPACE, Sandbox
 from cacheeval.sandbox.confinement import not_as_root
 from cacheeval.sandbox.mounts import IN_MEMORY, INSIDE, PORT, Mount, sandbox_command
@@ -27,21 +27,23 @@ class Bubblewrap(Sandbox):
         return 0 if self._suite.sandbox.network else PORT
 
     def _launcher(self, program: Program, bytecode: Path | None, cwd: str) -> Sequence[str]:
-        mounts = [*program.mounts, *self._own(self._folder), *_shared(bytecode)]
+        own = [Mount(kind, source, Path(place)) for kind, source, place in self._own(self._folder)]
+        mounts = [*program.mounts, *own, *_shared(bytecode)]
         empty, network = self._folder / "empty", self._suite.sandbox.network
         command = sandbox_command(mounts, empty=empty, network=network, cwd=Path(cwd))
         return [*command, *(not_as_root() if program.helpers else ())]
 
     def _fork(self, program: Program, bytecode: Path | None, cwd: str) -> Fork | None:
         origin = _origin(program.mounts, bytecode, self._folder, self._suite.sandbox.network)
-        own = [(m.kind, os.fsencode(m.source), bytes(m.place)) for m in self._own(_STAGE / "worker")]
-        return origin and Fork(origin, cwd, own)
+        return origin and Fork(origin, cwd, self._own(f"{_STAGE}/worker"))
 
-    def _own(self, folder: Path) -> list[Mount]:
+    def _own(self, folder: Path | str) -> list[OwnMount]:
         workspace = self.workspace.name
-        own = [Mount("--bind", f"{folder}/{name}", INSIDE / name) for name in (workspace, *FOLDERS, "inbox")]
-        # One path that a suite can spell out, whatever the trial.
-        return own + ([Mount("--symlink", workspace, INSIDE / WORKSPACE)] if workspace != WORKSPACE else [])
+        names = (workspace, *FOLDERS, "inbox")
+        own: list[OwnMount] = [("--bind", f"{folder}/{name}", f"{INSIDE}/{name}") for name in names]
+        if workspace != WORKSPACE:  # One path that a suite can spell out, whatever the trial.
+            own.append(("--symlink", workspace, f"{INSIDE}/{WORKSPACE}"))
+        return own
 
     def _share_bytecode(self, bytecode: Path) -> Path:
         for name in {WORKSPACE, self.workspace.name, *FOLDERS}:
@@ -57,8 +59,8 @@ def _shared(bytecode: Path | None) -> list[Mount]:
 def _origin(mounts: tuple[Mount, ...], bytecode: Path | None, worker: Path, network: bool) -> Origin | None:
     """None where the suite opens a folder in place of one that each process must get anew."""
     made = [Path(name) for name in (*IN_MEMORY, "/dev/pts", "/proc", INSIDE)]
-    places = [mount.place for mount in mounts]
-    if any(p.is_relative_to("/proc") or any(folder.is_relative_to(p) for folder in made) for p in places):
+    covering = {place for folder in made for place in (folder, *folder.parents)}
+    if any(mount.place in covering or mount.place.parts[1] == "proc" for mount in mounts):
         return None
     staged = [
         Mount("--bind", str(worker), _STAGE / "worker"),
