@@ -7,7 +7,14 @@ from decimal import Decimal
 from urllib.parse import unquote
 
 import genai_prices
-from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, TieredPrices, TimeOfDateConstraint
+from genai_prices.types import (
+    ClauseEquals,
+    ModelInfo,
+    ModelPrice,
+    Provider,
+    TieredPrices,
+    TimeOfDateConstraint,
+)
 
 from cacheeval.cache.names import plain_name
 from cacheeval.core.prompt import MAX_MODEL_NAME
@@ -106,11 +113,12 @@ def find(model: str, provider: str) -> Listing | None:
     return Listing(name, own.provider, ModelInfo(name, ClauseEquals(name), prices=prices))
 
 
+def load() -> list[Provider]:
+    return genai_prices.data_snapshot.get_snapshot().providers
+
+
 def models_of(provider: str) -> dict[str, int | None]:
-    providers = genai_prices.data_snapshot.get_snapshot().providers
-    return {
-        m.id: m.context_window for p in providers if p.id == provider for m in p.models if not m.deprecated
-    }
+    return {m.id: m.context_window for p in load() if p.id == provider for m in p.models if not m.deprecated}
 
 
 def _spellings(model: str, provider: str) -> Iterator[tuple[str, str | None]]:

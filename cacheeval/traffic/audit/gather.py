@@ -90,6 +90,10 @@ def _processes(count: int) -> "Executor":
 
     # A fork starts at once and needs no guard in the caller's script, but is safe only without threads.
     method = "fork" if threading.active_count() == 1 else "spawn"
+    if method == "fork":
+        from cacheeval.pricing import catalogue
+
+        catalogue.load()  # Once, and not in every worker.
     return ProcessPoolExecutor(count, multiprocessing.get_context(method))
 
 
