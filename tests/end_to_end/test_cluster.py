@@ -122,11 +122,16 @@ def test_the_cap_holds_across_workers(project, on):
 
 
 def test_a_killed_worker_costs_only_its_own_block(project, cluster, on):
-    victim = min(cluster.run(os.getpid).values())
+    workers = cluster.run(os.getpid).values()
+
+    def is_paying(worker):
+        """One that has yet to call the provider has no allowance to lose."""
+        ends = (line.raddr for line in psutil.Process(worker).net_connections() if line.raddr)
+        return any(provider.url.endswith(f":{end.port}") for end in ends)
 
     def kill_once(number, _):
         if number == 8:
-            os.kill(victim, signal.SIGKILL)
+            os.kill(min(filter(is_paying, workers)), signal.SIGKILL)
 
     with Provider(fault=kill_once) as provider:
         result = project.paid(provider, "replay", *on, pairs=8)
