@@ -64,6 +64,7 @@ def init(
     from msgspec.structs import replace
 
     from cacheeval.cli.output import say
+    from cacheeval.processes.environment import other_spellings
     from cacheeval.recording import own_suite
     from cacheeval.recording.project import projects_of
     from cacheeval.recording.try_agent import answer_lines, answer_path, try_agent
@@ -110,6 +111,15 @@ def init(
         typed = _as_described(typed, suite, cwd, variables, path)
         version = typed.version(suite, cwd)
     arrival = try_agent(suite, version, cwd, variables)
+    # A version that the suite already has is the user's to change, and the advice names these.
+    if not suite.versions and (others := other_spellings(arrival.dialled, version.env)):
+        say(f"It dialled its provider itself. Trying again with {' and '.join(others)}.")
+        second = try_agent(suite, typed.with_env(others).version(suite, cwd), cwd, variables)
+        if not other_spellings(second.dialled, {}):
+            typed, arrival = typed.with_env(others), second
+            version = typed.version(suite, cwd)
+        else:
+            arrival = second
     request = typed.service and typed.service.request
     if request and not request.answer and (place := answer_path(arrival.answer or "")):
         typed = typed.with_request(replace(request, answer=place))

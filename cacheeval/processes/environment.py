@@ -45,6 +45,13 @@ GATEWAY = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
 }
+# What frameworks read in place of a provider's own variable. They are set only for an agent that needs
+# them, as others give them another meaning: with OPENAI_API_BASE, LangChain refuses an Azure deployment.
+OTHER_SPELLINGS = {
+    "api.openai.com": {"OPENAI_API_BASE": "{gateway}/v1"},
+    "api.anthropic.com": {"ANTHROPIC_API_BASE": "{gateway}", "ANTHROPIC_API_URL": "{gateway}"},
+    "generativelanguage.googleapis.com": {"GEMINI_API_BASE": "{gateway}/v1beta"},
+}
 _PROXY = {"HTTPS_PROXY": "{gateway}", "HTTP_PROXY": "{gateway}", "NO_PROXY": "127.0.0.1,localhost,::1"}
 
 # Tools that look for their installs under HOME, and the variable that tells each where else to look.
@@ -80,6 +87,12 @@ def without_provider_keys(environ: Mapping[str, str], key_env: str | None = None
 def gateway_variables(environ: Mapping[str, str]) -> dict[str, str]:
     # Only where the user has one. A client with a key needs no boto3, but only a signature names its region.
     return GATEWAY | ({"ANTHROPIC_AWS_API_KEY": "{key}"} if environ.get("ANTHROPIC_AWS_API_KEY") else {})
+
+
+def other_spellings(dialled: Iterable[str], own: Mapping[str, str]) -> dict[str, str]:
+    """The variables still to try for an agent that dialled these `HOST:PORT`s and has set its `own`."""
+    tables = (OTHER_SPELLINGS.get(address.partition(":")[0], {}) for address in dialled)
+    return {name: value for table in tables for name, value in table.items() if name not in own}
 
 
 def proxy_variables(own: Iterable[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What to do about a trial that failed."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from cacheeval.core.ci import in_ci
 from cacheeval.core.trial import Trial
 from cacheeval.dialects import provider_of
+from cacheeval.processes.environment import other_spellings
 from cacheeval.recording.lacks import hidden_settings, what_it_lacks
 from cacheeval.store.runs import Plan
 from cacheeval.suite.model import Suite, Version
@@ -69,7 +71,10 @@ def advise(trial: Trial, output: str, suite: Suite, version: Version, cwd: Path)
             "Turn that request off, or check that the agent does not add a path of its own to the base URL.",
         )
     if providers := [host for host in trial.dialled if provider_of(f"https://{host}")]:
-        return Advice(f"ignores the base URL: it dialled {', '.join(providers)} itself", _base_url_fix())
+        fix = _base_url_fix()
+        if others := other_spellings(providers, version.env):
+            fix += f" Some frameworks need `env: {json.dumps(others)}`."
+        return Advice(f"ignores the base URL: it dialled {', '.join(providers)} itself", fix)
     if trial.dialled:
         return Advice(
             f"dialled {', '.join(trial.dialled)}, which was refused, and never reached the gateway",

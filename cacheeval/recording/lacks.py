@@ -11,7 +11,9 @@ from cacheeval.recording.project import projects_of
 from cacheeval.sandbox.hiding import secrets_in
 from cacheeval.suite.model import Suite, Version
 from cacheeval.suite.secrets import PROVIDER_KEY
+from cacheeval.versions.packages.managed import managed_project
 from cacheeval.versions.packages.manifests import allows, at, document
+from cacheeval.versions.stand_in import stand_in_of, working_root
 
 _READ = 4000
 _NO_PROGRAM = re.compile(
@@ -29,7 +31,8 @@ def what_it_lacks(output: str, suite: Suite, version: Version) -> str:
     """The cause and its fix. Empty where nothing shows one."""
     output = output[-_READ:]
     return (
-        _program(output)
+        _environment(version)
+        or _program(output)
         or _newer_node(version)
         or _package(output, version)
         or _setting(output, suite, version)
@@ -48,6 +51,13 @@ def node_release() -> str:
         return ""
     said = subprocess.run([node, "--version"], capture_output=True, text=True, check=False)
     return said.stdout.strip().removeprefix("v")
+
+
+def _environment(version: Version) -> str:
+    managed = managed_project(version, working_root(version))
+    if managed and not managed.environment(stand_in_of(version)):
+        return f"{managed.tool} has no environment for {managed.folder}. Run `{managed.tool} install` there."
+    return ""
 
 
 def _program(output: str) -> str:
@@ -75,6 +85,8 @@ def _package(output: str, version: Version) -> str:
     if not (found := _NO_PACKAGE.search(output)):
         return ""
     is_python = found[0].startswith("No module")
+    if is_python and (managed := managed_project(version, working_root(version))):
+        return f"The package {found[1]} is not installed for it. Run `{managed.tool} install`."
     for project in projects_of(version):
         if bool(project.venv) == is_python:
             line = project.install_from(Path(version.root).resolve()).replace("{python}", "python3")

@@ -49,6 +49,10 @@ class Typed(NamedTuple):
         assert self.service
         return self._replace(service=replace(self.service, request=request))
 
+    def with_env(self, env: dict[str, str]) -> "Typed":
+        service = self.service and replace(self.service, env=self.service.env | env)
+        return self._replace(env=self.env | env, service=service)
+
     def with_its_build(self, suite: Suite, cwd: Path) -> "Typed":
         """Built in a `setup`, what is judged is never older than its source."""
         projects = projects_of(self.version(suite, cwd))
@@ -174,6 +178,8 @@ def as_typed(
     for place in ("", "/src") if "python" in " ".join(words[:3]) else ():
         if any((cwd / f".{place}/{module}{end}").exists() for module in modules[:1] for end in ("", ".py")):
             env["PYTHONPATH"] = "{root}" + place
+    if list(words[:1]) == ["pipenv"] and (cwd / "Pipfile").exists():  # It has no option for the project.
+        env["PIPENV_PIPFILE"] = "{root}/Pipfile"
     return Typed(
         _anchored(words, cwd, repo, key_env), resume and _anchored(split(resume), cwd, repo, key_env), env
     )
@@ -207,6 +213,7 @@ def _service_yaml(version: Version, setup: list[str]) -> str:
     assert version.request
     lines = ["versions:", "  agent:", f"    serve: {_scalar(version.start)}", *setup]
     lines += [f"    ready: {_scalar(version.ready)}"] if version.ready else []
+    lines += [f"    env: {json.dumps(version.env, ensure_ascii=False)}"] if version.env else []
     stated = {"path": version.request.path} | msgspec.to_builtins(version.request)
     texts = {
         key: _scalar(v) if isinstance(v, str) else json.dumps(v, ensure_ascii=False)

@@ -14,6 +14,7 @@ from cacheeval.processes.command import fill, split
 from cacheeval.suite.model import Version
 from cacheeval.versions.packages.dependencies import PYTHON_LOCKS, workspace_members
 from cacheeval.versions.packages.install_lines import NODE_INSTALLS, has_build, node_setup, python_setup
+from cacheeval.versions.packages.managed import managed_project
 from cacheeval.versions.packages.manifests import NODE, PYTHON, at, document
 from cacheeval.versions.packages.python_packages import environment_of
 
@@ -72,6 +73,8 @@ def words_of(version: Version) -> list[str]:
 def python_release(version: Version, project: Project | None) -> str:
     """As `3.12`: the one that the agent runs on here."""
     own = [project.folder / project.venv] if project else []
+    if (managed := managed_project(version, Path(version.root))) and (prefix := managed.environment()):
+        own.insert(0, prefix)
     used = filter(None, map(environment_of, _programs(words_of(version))))
     libraries = (lib for prefix in (*own, *used) for lib in sorted(prefix.glob("lib/python3.*")))
     found = re.search(r"3\.\d+", next(libraries, Path()).name)

@@ -34,6 +34,8 @@ class Arrival(NamedTuple):
     lines: list[str]
     answer: str | None = None
     """What a service replied."""
+    dialled: tuple[str, ...] = ()
+    """The hosts that it tried, if it never reached the gateway."""
 
 
 def try_agent(suite: Suite, version: Version, cwd: Path, variables: Iterable[str] = ()) -> Arrival:
@@ -101,7 +103,7 @@ def _try(suite: Suite, version: Version, task: Task, cwd: Path) -> Arrival:
     failed = list(failure_lines(trial, lone.output(), lone.run.plan, cwd)) if trial.failure else []
     # One call that was served, such as a warm-up, is no arrival if the agent then ended on a 404.
     if not calls or (trial.failure and (version.serve or (trial.unserved and trial.ending))):
-        return Arrival(False, False, failed or ["No call of the agent's got a reply."])
+        return Arrival(False, False, failed or ["No call of the agent's got a reply."], dialled=trial.dialled)
 
     prompts = (call.prompt for call in calls if call.prompt)
     prompt = max(prompts, key=lambda each: (len(each.tools), each.tokens))

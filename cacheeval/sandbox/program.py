@@ -26,6 +26,7 @@ from cacheeval.versions.packages.installs import (
     uncompiled,
 )
 from cacheeval.versions.packages.lending import install_folders
+from cacheeval.versions.packages.managed import managed_project
 from cacheeval.versions.packages.python_packages import LocalPackage, environment_of, sites_of
 from cacheeval.versions.readiness import digest
 from cacheeval.versions.redirect import lend_installs, redirect, redirect_path, way_back
@@ -140,6 +141,9 @@ def _as_written(suite: Suite, version: Version, words: Sequence[str]) -> Program
         env["PATH"] = env["PATH"].replace("${PATH}", "$PATH").replace("$PATH", path)
     passed = {name: user[name] for name in suite.sandbox.pass_env if name in user}
     inherited = environment.tool_variables(user) | passed | {"PATH": path}
+    managed = managed_project(version, Path(places["root"]))
+    if managed and (prefix := managed.environment(ref)):
+        inherited["VIRTUAL_ENV"] = str(prefix)
     return Program(tuple(words), env, version.files, inherited, places | {"python": sys.executable})
 
 
@@ -163,6 +167,8 @@ class _Survey:
         search = os.pathsep.join(map(str, path))
         named = [name for text in program.texts() for name in _named_paths(text, program.places)]
         named += filter(None, (which(word, path=search) for word in program.all_words() if "/" not in word))
+        if active := program.inherited.get("VIRTUAL_ENV"):
+            named.append(f"{active}/bin/python")
         self.named = [self._own(Path(name)) for name in named]
         for name in self.named:
             installs.add_named(name)

@@ -138,3 +138,14 @@ def test_an_agent_that_dials_its_provider_is_said_to_ignore_the_base_url(tmp_pat
     assert advise(trial, "", Suite("s", str(tmp_path), ()), Version("a", "a", ""), tmp_path).what.startswith(
         "ignores the base URL: it dialled api.openai"
     )
+
+
+def test_an_agent_that_reads_another_spelling_of_the_base_url_is_given_it(repo):
+    script = (
+        'test "$OPENAI_API_BASE" = "$OPENAI_BASE_URL" && exec python -S "$0" Hi; '
+        'python -S "$1" CONNECT api.openai.com:443'
+    )
+    result = cacheeval(repo, "init", "--no-workflow", "--", "sh", "-c", script, "bot.py", "ask.py")
+    assert result.status == 0, result.output
+    version = load_suite(None, repo, with_tasks=False).versions["agent"]
+    assert version.env == {"OPENAI_API_BASE": "{gateway}/v1"}

@@ -16,6 +16,7 @@ from cacheeval.processes.command import fill, split
 from cacheeval.suite.model import Version
 from cacheeval.versions.packages.install_lines import NODE_INSTALLS, has_build, node_setup, python_setup
 from cacheeval.versions.packages.lending import is_install, untracked_folders
+from cacheeval.versions.packages.managed import managed_project
 from cacheeval.versions.packages.manifests import NODE, PYTHON, Needs, allows, at, document, needs_in
 from cacheeval.versions.packages.python_packages import (
     environment_of,
@@ -51,6 +52,9 @@ class _Projects:
             ]  # It looks in the project's environment first.
         programs = (word if word.startswith("/") else "/" not in word and which(word) for word in words)
         self.named = [Path(os.path.normpath(name)) for name in programs if name]
+        self.managed = managed_project(version, ref.root)
+        if self.managed:  # It runs the project's Python, whichever runs the manager itself.
+            self.named = [self.managed.folder]
         self.changed = (ask(ref.origin, "diff", "--name-only", "-z", ref.commit) or "").split("\0")[:-1]
 
     def holding(self, patterns: tuple[str, ...], locks: tuple[str, ...]) -> Iterator[Path]:
@@ -69,6 +73,8 @@ class _Projects:
             yield folder
 
     def _environments(self, folder: Path) -> list[Path]:
+        if self.managed and self.managed.folder == folder and (prefix := self.managed.environment()):
+            return [prefix]
         found = [path for path in self.untracked if path.parent == folder and (path / "pyvenv.cfg").exists()]
         return sorted(found, key=lambda path: (not any(p.is_relative_to(path) for p in self.named), path))
 
@@ -83,22 +89,21 @@ class _Projects:
                 self._refuse(folder, why, "its Python is not the project's own", python_setup(twin, ".venv"))
             return ""
         venv = environments[0]
+        place = venv.name if venv.parent == folder else ".venv"
         local = [p for site in sites_of(venv) for p in local_packages(site) if self.ref.replaces(p.source)]
         copies = [package for package in local if package.copied]
         if not why and not copies:
             return ""
         why = why or f"{venv.name} holds a copy of the working tree's {copies[0].name}"
-        setup = partial(
-            python_setup, twin, venv.name, like=venv, itself=any(p.source == folder for p in local)
-        )
+        setup = partial(python_setup, twin, place, like=venv, itself=any(p.source == folder for p in local))
         if used and venv.resolve() not in used:
-            self._refuse(
-                folder, why, f"its command runs {min(used)}/bin/python", setup(portable=True), venv.name
-            )
-        again = python_setup(folder, venv.name, like=venv, itself=bool(local), portable=True).rpartition(
-            " && "
-        )[2]
+            self._refuse(folder, why, f"its command runs {min(used)}/bin/python", setup(portable=True), place)
+        again = python_setup(folder, place, like=venv, itself=bool(local), portable=True).rpartition(" && ")[
+            2
+        ]
         again = again.replace("uv sync --frozen", "uv sync")  # The lock file may be behind too.
+        if self.managed and venv.parent != folder:
+            again = f"{self.managed.tool} install"
         have = installed_versions(venv)
         self._check_installed(folder, old, new, lambda name: [have[name]] if name in have else [], again)
         for package in copies:
