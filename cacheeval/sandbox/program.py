@@ -15,7 +15,7 @@ from cacheeval.core.errors import InputError, InvalidRunError
 from cacheeval.processes import environment
 from cacheeval.processes.command import fill, mentions, split
 from cacheeval.processes.starting import INTERPRETER
-from cacheeval.sandbox.mounts import INSIDE, Mount, also_at, host_view, in_place_of
+from cacheeval.sandbox.mounts import INSIDE, Mount, also_at, host_view, in_place_of, taking_writes
 from cacheeval.suite.model import Suite, Version
 from cacheeval.versions.packages.installs import (
     SCRIPTS,
@@ -287,7 +287,9 @@ class _Survey:
         if not self.uses_root:
             return replace(program, mounts=tuple(mounts))
         root = INSIDE / "root" / Path(program.places["root"]).relative_to(self.tree)
-        mounts += also_at(mounts, self.tree, INSIDE / "root")
+        checkout = also_at(mounts, self.tree, INSIDE / "root")
+        # A service runs in its own folder, where many keep a database, a log or what they compile.
+        mounts += checkout if program.helpers is None else taking_writes(checkout)
         return replace(program, mounts=tuple(mounts), places=program.places | {"root": str(root)})
 
     def _standing_in(self, ref: StandIn, read: list[Path], write: list[Path]) -> list[Mount]:

@@ -22,12 +22,14 @@ from cacheeval.runner.service.ahead import start_services
 from cacheeval.runner.service.instance import Service
 from cacheeval.runner.trial import play
 from cacheeval.runner.workers import worker_count
-from cacheeval.sandbox.confinement import confinement_works
+from cacheeval.sandbox.confinement import can_overlay, confinement_works
 from cacheeval.store.runs import OUTSIDE, Plan, StoredRun
 from cacheeval.suite import model
 from cacheeval.suite.model import Limits, Request, Suite, Version
+from cacheeval.versions.checkout import prepare
 from support.commands import command
 from support.provider import KEY, Provider
+from support.sandboxes import commit, shell, write_files
 
 SERVE = "{python} -S bot.py"
 BODY = {"session": "{session}", "customer": "{vars.customer}", "message": "{prompt}"}
@@ -241,3 +243,18 @@ def test_many_cores_and_a_paid_runs_jobs_start_no_more_services_for_the_free_che
     assert (worker_count(plan, None), worker_count(plan, 8)) == (3, 8)
     assert worker_count(replace(plan, before_paid="live"), 8) == 3
     assert worker_count(replace(plan, first_pairs=1000), None) == 10
+
+
+@SANDBOXED
+@pytest.mark.parametrize("ref", [None, "main"])
+def test_a_service_can_write_in_its_folder_and_no_real_file_changes(root, ref):
+    if not can_overlay([str(root)]):
+        pytest.skip("bubblewrap has no overlays here")
+    commit(root, {"bot.py": (root / "bot.py").read_text(), "data/seed": "seed", ".gitignore": ".cacheeval"})
+    write_files(root, {".env": "KEY=1", "node_modules/sdk/index.js": ""})
+    writes = f"test ! -s .env; echo 1 > own.db; echo 2 > data/seed; mkdir node_modules/.cache; exec {SERVE}"
+    version = prepare(bot(root, shell(f"set -e; {writes}"), ref=ref), root / ".cacheeval")
+    stored, [trial] = played(version, task())
+    assert not trial.failure, stored.output(trial.tag)
+    assert not [*root.rglob("own.db"), *root.rglob(".cache")]
+    assert {file.read_text() for file in root.rglob("data/seed")} == {"seed"}
