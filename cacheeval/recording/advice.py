@@ -16,6 +16,7 @@ from cacheeval.store.runs import Plan
 from cacheeval.suite.model import Suite, Version
 
 _TAIL_LINES = 15
+_NO_CONNECTION = re.compile(r"connect|resolv|getaddrinfo|unreachable|fetch failed", re.IGNORECASE)
 _BASE_URLS = "ANTHROPIC_BASE_URL, OPENAI_BASE_URL and GOOGLE_GEMINI_BASE_URL"
 _OWN_VARIABLE = (
     "If it has a setting of its own for the address, give that under the version's `env`, "
@@ -86,7 +87,8 @@ def advise(trial: Trial, output: str, suite: Suite, version: Version, cwd: Path)
     ending = trial.ending
     if lacks:
         return Advice(f"{ending or 'exited 0'} before its first call", lacks)
-    if not ending or re.search(r"connect|resolv|getaddrinfo|unreachable|fetch failed", output, re.IGNORECASE):
+    # A service that ends has not yet been asked anything, so what it could not reach is no model.
+    if not ending or (not version.serve and _NO_CONNECTION.search(output)):
         return Advice(
             f"{ending or 'exited 0'} with no call to the gateway: it ignores the base URL or asked no model",
             f"{_base_url_fix()} The prompt is in {{prompt}}, or else on standard input.",

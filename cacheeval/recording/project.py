@@ -13,7 +13,13 @@ from cacheeval.core.git import ask
 from cacheeval.processes.command import fill, split
 from cacheeval.suite.model import Version
 from cacheeval.versions.packages.dependencies import PYTHON_LOCKS, workspace_members
-from cacheeval.versions.packages.install_lines import NODE_INSTALLS, has_build, node_setup, python_setup
+from cacheeval.versions.packages.install_lines import (
+    NODE_INSTALLS,
+    has_build,
+    node_setup,
+    python_setup,
+    runs_its_build,
+)
 from cacheeval.versions.packages.managed import managed_project
 from cacheeval.versions.packages.manifests import NODE, PYTHON, at, document
 from cacheeval.versions.packages.python_packages import environment_of
@@ -61,7 +67,9 @@ def projects_of(version: Version) -> list[Project]:
     # A script that shows neither may start either.
     found = [
         _python(around, words) if is_python or not is_node else None,
-        _node(around, words, own) if is_node or not is_python else None,
+        _node(around, words, own, service=bool(version.serve) and is_node)
+        if is_node or not is_python
+        else None,
     ]
     return [project for project in found if project]
 
@@ -111,17 +119,14 @@ def _python(around: list[Path], words: list[str]) -> Project | None:
     return Project(folder, "conda" if install.startswith("conda ") else tool, install, venv=venv)
 
 
-def _node(around: list[Path], words: list[str], named: list[Path]) -> Project | None:
+def _node(around: list[Path], words: list[str], named: list[Path], *, service: bool) -> Project | None:
     if not (found := _home(around, NODE, tuple(NODE_INSTALLS))):
         return None
     package, members = found[0], workspace_members(found[-1])
     if package not in members:
         members = [package]
-    scripts = at(document(package / "package.json"), "scripts")
-    run = [package / name for word in words if word in scripts for name in str(scripts[word]).split()]
-    outputs = [path for path in (*named, *run) if path.suffix in (".js", ".mjs", ".cjs")]
     builds = [member for member in _needed(package, members) if has_build(member)]
-    if any(ask(package, "check-ignore", str(path)) for path in outputs if "node_modules" not in path.parts):
+    if runs_its_build(package, [*words, *map(str, named)], service=service):
         builds.append(package)
     install = node_setup(members[0], builds)
     return Project(members[0], install.split()[0], install, builds=" run build" in install)

@@ -147,6 +147,8 @@ def _own_tasks(suite: Suite, cwd: Path) -> tuple[Task, ...]:
 
 
 def answer_lines(answer: str) -> list[str]:
+    if place := answer_path(answer):
+        return [f"Its reply has the model's answer at {place}. Add `answer: {place}` to its `request`."]
     lines = [f"The model said {_GREETING!r}, and the service answered {answer[:_SHOWN_ANSWER]!r}."]
     if answer.strip() != _GREETING:
         lines.append("If only part of that is for its user, name it with `answer` or `deltas` in `request`.")

@@ -12,9 +12,9 @@ from cacheeval.core.trial import Trial
 from cacheeval.recording.advice import advise, end_of
 from cacheeval.recording.openapi import requests_in
 from cacheeval.recording.own_source import Source, source_of
-from cacheeval.recording.own_suite import as_typed
+from cacheeval.recording.own_suite import as_typed, typed_service
 from cacheeval.recording.record import task_so_far
-from cacheeval.recording.try_agent import answer_path
+from cacheeval.recording.try_agent import answer_lines, answer_path
 from cacheeval.recording.workflow import workflow_text
 from cacheeval.recording.write import write_task
 from cacheeval.suite.load import load_suite, resolve_version
@@ -81,6 +81,27 @@ def test_a_build_is_the_setup_of_an_agent_that_runs_its_output(tmp_path, command
     version, steps = initialised(repository(tmp_path, files), command)
     assert version.setup == setup and "{root}" in version.command
     assert [step["run"] for step in steps if "run" in step] == ([] if setup else ["npm ci"])
+
+
+@pytest.mark.parametrize(
+    ("serve", "builds"),
+    [
+        ("npm start", True),
+        ("npx framework start", True),
+        ("npm run prod", True),
+        ("node dist/main", True),
+        ("npm run dev", False),
+        ("npm run source", False),
+        ("npx tsx src/main.ts", False),
+    ],
+)
+def test_a_service_that_names_no_source_is_built_first(tmp_path, serve, builds):
+    scripts = {"build": "framework build", "start": "framework start", "dev": "framework dev"}
+    scripts |= {"prod": "npm start", "source": "npm run watch", "watch": "tsx watch 'src/main.ts'"}
+    repository(tmp_path, {"package.json": {"scripts": scripts}, "src/main.ts": ""})
+    suite = Suite("agent", str(tmp_path / "suites/agent"), ())
+    typed = typed_service({"serve": serve}, (), suite, tmp_path).with_its_build(suite, tmp_path)
+    assert typed.setup == ("npm install && npm run build" if builds else None)
 
 
 def test_a_workspace_builds_only_the_packages_that_the_agent_needs(tmp_path):
@@ -196,3 +217,16 @@ def test_the_request_is_read_from_an_openapi_page():
         answer_path('{"turns": [{"text": "Hello."}, {"text": "Hello from cacheeval."}]}')
         == "$.turns[-1].text"
     )
+
+
+def test_a_service_that_cannot_connect_as_it_starts_is_not_said_to_ignore_the_base_url(tmp_path):
+    trial = Trial("1", "new", "t", failure="exited 1", failure_kind="exited", ending="exited 1")
+    version = Version("a", "", str(tmp_path), serve="./bot")
+    said = advise(
+        trial, "Unable to open connection to database", Suite("s", str(tmp_path), ()), version, tmp_path
+    )
+    assert said.what == "exited 1 before its first call"
+
+
+def test_a_suite_that_is_left_as_it_is_gets_the_line_to_add():
+    assert "`answer: $.text`" in answer_lines('{"text": "Hello from cacheeval.", "usage": {}}')[0]

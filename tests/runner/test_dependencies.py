@@ -152,3 +152,16 @@ def test_which_versions_a_requirement_allows():
     versions = ("1.9", "2", "2.0.1", "2.10", "3.0")
     assert [v for v in versions if allows("==2.0", v)] == ["2"]
     assert [v for v in versions if allows(">=2.0.1, <3", v)] == ["2.0.1", "2.10"]
+
+
+@needs("npm")
+def test_a_build_in_a_hidden_folder_is_made_for_the_ref_and_checked_in_the_working_tree(root):
+    scripts = {"build": "mkdir -p .out && cp main.js .out", "start": "cd .out && node main"}
+    files = {"package.json": json.dumps({"scripts": scripts}), ".gitignore": ".cacheeval\n.out"}
+    commit(root, files | {"main.js": "old"})
+    write_files(root, {".out/main.js": "old", "main.js": "new", ".out/server.db": "written since"})
+    os.utime(root / ".out/main.js", (0, 0))
+    with pytest.raises(InputError, match=r"main\.js has changed since \.out was built"):
+        prepared(root, "npm --prefix={root} start")
+    write_files(root, {".out/main.js": "new"})
+    assert Path(prepared(root, "npm --prefix={root} start").root, ".out/main.js").read_text() == "old"

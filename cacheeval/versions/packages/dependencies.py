@@ -13,8 +13,15 @@ from shutil import which
 from cacheeval.core.errors import InputError
 from cacheeval.core.git import ask
 from cacheeval.processes.command import fill, split
+from cacheeval.store.private import PRIVATE
 from cacheeval.suite.model import Version
-from cacheeval.versions.packages.install_lines import NODE_INSTALLS, has_build, node_setup, python_setup
+from cacheeval.versions.packages.install_lines import (
+    NODE_INSTALLS,
+    has_build,
+    node_setup,
+    python_setup,
+    runs_its_build,
+)
 from cacheeval.versions.packages.lending import is_install, untracked_folders
 from cacheeval.versions.packages.managed import managed_project
 from cacheeval.versions.packages.manifests import NODE, PYTHON, Needs, allows, at, document, needs_in
@@ -27,6 +34,7 @@ from cacheeval.versions.packages.python_packages import (
 from cacheeval.versions.stand_in import StandIn
 
 PYTHON_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
+_BUILT = ("*.*js", "*.tsbuildinfo")
 _COMPILED = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
 
 
@@ -45,7 +53,7 @@ class _Projects:
         self.version, self.ref = version, ref
         self.untracked = untracked_folders(ref.origin)
         places = {"root": str(ref.root), "python": sys.executable}
-        words = [fill(word, places) for word in split(version.start)]
+        self.words = words = [fill(word, places) for word in split(version.start)]
         if "run" in words and Path(words[0]).name in ("uv", "poetry", "pdm", "pipenv"):
             words = [
                 word for word in words[1:] if "/" in word
@@ -145,8 +153,16 @@ class _Projects:
         return self._runnable(folder, why, node_setup(twin, builds if built else []))
 
     def _outputs(self, package: Path) -> list[Path]:
-        """Folders of JavaScript that git ignores, in a package that the ref has too."""
-        folders = (path for path in self.untracked if path.parent == package and path.name[0] != ".")
+        """Folders of JavaScript that git ignores, in a package that the ref has too.
+
+        A hidden one may be any tool's cache, so it counts only where the command runs a build.
+        """
+        hidden = package == self.ref.root and runs_its_build(
+            package, self.words, service=bool(self.version.serve)
+        )
+        folders = (
+            path for path in self.untracked if path.parent == package and (hidden or path.name[0] != ".")
+        )
         builders = (
             twin for folder in (package, *package.parents) if (twin := self.ref.twin(folder)) != folder
         )
@@ -155,14 +171,15 @@ class _Projects:
         return [
             path
             for path in folders
-            if path.name != "coverage"
+            if path.name not in ("coverage", PRIVATE)
             and not is_install(path)
             and ask(package, "check-ignore", path.name)
             and any(path.rglob("*.*js"))
         ]
 
     def _newer_source(self, package: Path, members: list[Path], outputs: list[Path]) -> str:
-        made = max(file.lstat().st_mtime for output in outputs for file in output.rglob("*"))
+        # A server may keep its data beside its code, and that says nothing of when it was built.
+        made = max(f.lstat().st_mtime for out in outputs for name in _BUILT for f in out.rglob(name))
         for name in self.changed:
             file = self.ref.origin / name
             owner = max((m for m in members if file.is_relative_to(m)), default=None)

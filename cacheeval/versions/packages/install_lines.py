@@ -1,10 +1,12 @@
 """The shell commands that install and build a project, by the files that it has."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from shlex import quote
 
+from cacheeval.core.git import ask
 from cacheeval.versions.packages.manifests import at, document, requirement_names
 from cacheeval.versions.packages.python_packages import installed_versions
 
@@ -16,6 +18,7 @@ NODE_INSTALLS = {
     "package-lock.json": "npm ci",
     "npm-shrinkwrap.json": "npm ci",
 }
+_CODE = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".sh")
 
 
 def python_setup(
@@ -66,6 +69,24 @@ def python_setup(
 
 def has_build(package: Path) -> bool:
     return bool(at(document(package / "package.json"), "scripts.build"))
+
+
+def runs_its_build(package: Path, words: Sequence[str], *, service: bool) -> bool:
+    """Whether a command, with its paths from `package`, runs what that package builds.
+
+    A launcher such as `next start` names no file. So a script or a service that names no source is taken
+    to need the build, as one too many costs only time. A `dev` server does its own.
+    """
+    scripts, said, followed = at(document(package / "package.json"), "scripts"), list(words), set[str]()
+    for word in said:
+        if word in scripts and word not in followed:
+            followed.add(word)
+            said += re.findall(r"""[^\s"';&|]+""", str(scripts[word]))
+    files = [package / word for word in said if Path(word).suffix in _CODE and "node_modules" not in word]
+    if any(ask(package, "check-ignore", str(file)) for file in files if file.suffix.endswith("js")):
+        return True
+    launched = (service or bool(followed)) and "dev" not in said
+    return launched and has_build(package) and not any(file.is_file() for file in files)
 
 
 def node_setup(folder: Path, builds: list[Path]) -> str:
