@@ -82,7 +82,8 @@ def next_step(results: Results, standards: Standards, last: Step | None) -> Step
         if results.alone and judgement.verdict == "inconclusive" and (why := doubt(comparison, judgement)):
             stop = next(size for size in (*sizes, done) if size > min(trial.pair for trial in log.alone))
             step = More(0, min(stop, done), why=why)
-            return step if _affordable(results, step) == step.stop else End("done", last_look=True)
+            # It takes no room to spare: the run is inconclusive without it, as it is if the cap cuts it short.
+            return step if _affordable(results, step, 1.0) == step.stop else End("done", last_look=True)
         # A repeat that is always spoilt adds no evidence, and would be asked for again without end.
         if judgement.again and repeats - len(log.pairs("repeat")) < _MOST_LOST_REPEATS:
             return Repeat(repeats, judgement.again[: spare if simulated and spare > 0 else None], done)
@@ -114,13 +115,13 @@ def _repeats_begun(log: TrialLog) -> tuple[str, ...]:
     return tuple(tasks.get(number, tasks[max(tasks)]) for number in range(1 + max(tasks, default=-1)))
 
 
-def _affordable(results: Results, step: More) -> int:
+def _affordable(results: Results, step: More, headroom: float = HEADROOM) -> int:
     """The pair before which the cap ends this step, at what each trial has cost so far."""
     log, limits = results.log, results.log.plan.suite.limits
     measured = log.having("measured")
     caps = zip(results.spent, (limits.max_cost, limits.max_tokens), strict=True)
     played = len(measured) + len(log.having("repeat"))
-    left = min([math.inf, *(played * (cap / spent / HEADROOM - 1) for spent, cap in caps if spent)])
+    left = min([math.inf, *(played * (cap / spent / headroom - 1) for spent, cap in caps if spent)])
     had = {(trial.pair, trial.side) for trial in measured if not trial.trouble}
     for number in range(step.start, step.stop):
         sides = ("new",) if number in step.alone else log.plan.versions
