@@ -70,9 +70,11 @@ class TrialGateway:
     """Whose rules for a request apply. Empty for those of the model's maker."""
     openings: int = 0
     """For a priming trial: once this many threads have begun, it ends at the next call that continues one."""
+    cuts: bool = True
+    """Otherwise it ends with that turn. A service that is cut short may have to be started again."""
 
     def __post_init__(self) -> None:
-        self.primed, self._openings = False, Openings()
+        self._openings, self._cut = Openings(), False
         self.seen = Observed()
         self.waits = Waits(self.provider.pace if self.provider else Pace())
         self.stop = asyncio.Event()
@@ -131,7 +133,7 @@ class TrialGateway:
         if request.accept is not None:
             return await self._websocket(request, endpoint, answer)
 
-        if self.openings and self._has_primed(request, endpoint):
+        if self.openings and self._is_spare(request, endpoint) and self.cuts:
             self.stop.set()
             return answer.cut()
         self.seen.calls += 1
@@ -161,12 +163,16 @@ class TrialGateway:
             await self._refuse(request, endpoint, answer, 400, str(error))
         return None
 
-    def _has_primed(self, request: Request, endpoint: Endpoint) -> bool:
+    @property
+    def primed(self) -> bool:
+        return 0 < self.openings <= self._openings.count
+
+    def _is_spare(self, request: Request, endpoint: Endpoint) -> bool:
         if endpoint.action == "generate" and not endpoint.dialect.purpose:
             with suppress(UnreadableError):
                 prompt = endpoint.dialect.read_prompt(request.url, request.headers, request.body, self._held)
-                self.primed |= self._openings.continues(prompt) and self._openings.count >= self.openings
-        return self.primed
+                self._cut |= self._openings.continues(prompt) and self.primed
+        return self._cut
 
     def _forwards(self, provider: PaidProvider, request: Request, endpoint: Endpoint) -> bool:
         """The real key never lists what else the account holds, nor manages it."""

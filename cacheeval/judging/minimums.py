@@ -1,6 +1,5 @@
 """A prefix so near its model's minimum that the error of a token estimate decides whether it is cached."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from cacheeval.cache.layout import lay_out
@@ -37,18 +36,3 @@ def near_minimum(prompt: Prompt, task: Task, rules: RuleBook) -> NearMinimum | N
         size for end in ends if abs((size := layout.sizes[end]) - family.minimum) < error * family.minimum
     )
     return next((NearMinimum(prompt.model, size, family.minimum, error) for size in near), None)
-
-
-def warnings(old: NearMinimum | None, new: NearMinimum | None) -> Iterator[str]:
-    """An error that both versions share decides nothing."""
-    for side, near in (("new", new), ("old", old)):
-        if near and old != new:
-            how = "A run in `replay` mode settles it"
-            if near.error == ESTIMATED:
-                how += ", and `cacheeval record` gives `simulate` the provider's counts"
-            yield (
-                f"The verdict rests on an estimate that may be {near.error:.0%} off: the {side} version's "
-                f"prefix of about {near.tokens:,} tokens is just "
-                f"{'under' if near.tokens < near.minimum else 'over'} the {near.minimum:,} from which "
-                f"`{near.model}` caches. {how}."
-            )

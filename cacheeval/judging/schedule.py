@@ -48,6 +48,8 @@ def schedule(
     """Every task comes once a round and changes state from round to round.
 
     Within a state, old goes first in one of each two pairs, so provider drift favours neither version.
+    Tasks get equal shares. On six real agents' trials, sharing by each task's price and known variance
+    (Neyman's allocation) moved the error of cost per success by only -7% to +3% for the same dollars.
     """
     rng = random.Random(seed)
     orders = {state: _balanced(tuple(sides), rng) for state in states}

@@ -82,7 +82,7 @@ def next_step(results: Results, standards: Standards, last: Step | None) -> Step
         if results.alone and judgement.verdict == "inconclusive" and (why := doubt(comparison, judgement)):
             stop = next(size for size in (*sizes, done) if size > min(trial.pair for trial in log.alone))
             step = More(0, min(stop, done), why=why)
-            # It takes no room to spare: the run is inconclusive without it, as it is if the cap cuts it short.
+            # With no room to spare: the run is as inconclusive without it as when the cap cuts it short.
             return step if _affordable(results, step, 1.0) == step.stop else End("done", last_look=True)
         # A repeat that is always spoilt adds no evidence, and would be asked for again without end.
         if judgement.again and repeats - len(log.pairs("repeat")) < _MOST_LOST_REPEATS:

@@ -48,12 +48,8 @@ class RunContext:
 
 
 def priming_places(run: MeasuredRun, side: Side) -> list[int]:
-    """Which of the probe's calls to a model begin a thread.
-
-    None for a service, which might have to be restarted if it were stopped in mid-conversation.
-    """
-    probe = run.log.probe(side)
-    if probe is None or run.plan.versions[side].serve:
+    """Which of the probe's calls to a model begin a thread."""
+    if (probe := run.log.probe(side)) is None:
         return []
     return opening_places(call.prompt for call in run.calls(probe) if call.prompt and not call.purpose)
 

@@ -17,8 +17,9 @@ from cacheeval.dialects import Edits, Held, find_endpoint, provider_of
 from cacheeval.dialects.base import HIDDEN_REASONING_OUTPUT
 from cacheeval.gate import Round
 from cacheeval.gate.power import detectable, pairs_to_pass
+from cacheeval.gateway.upstream.bounds import UNLISTED, at_most
 from cacheeval.gateway.upstream.budget import Amount, bill
-from cacheeval.gateway.upstream.hosts import stated_host
+from cacheeval.gateway.upstream.hosts import operator_of, stated_host
 from cacheeval.judging.schedule import Pair, pairs_of
 from cacheeval.judging.steps import HEADROOM
 from cacheeval.judging.trials import MeasuredRun
@@ -61,6 +62,14 @@ def announce(
         raise InputError(
             f"the first {plan.first_pairs} {unit} would cost {_about(first)}, over the cap of "
             f"${cap.usd:.2f}, so none was run. Give --max-cost {enough:.2f}, or fewer --pairs"
+        )
+    upstream = plan.suite.provider.upstream
+    counted = first.usd + at_most(Usage(first.unpriced_tokens), UNLISTED)
+    if counted > cap.usd and not plan.suite.limits.soft_cap and (not upstream or operator_of(upstream)):
+        raise InputError(
+            f"a model has no known price, so it counts at ${UNLISTED.input:g} a million tokens, and the "
+            f"first {plan.first_pairs} {unit} at about ${counted:.2f}, over the cap of ${cap.usd:.2f}. "
+            "Add the model under `prices`, or give --soft-cap"
         )
     if first.unpriced_tokens > cap.unpriced_tokens:
         raise InputError(
@@ -114,7 +123,10 @@ class Estimator:
         self._primers = priming_tasks(run.plan.suite.tasks)
         self._run = run
         self._rates = {side: _from_probe(run, side) for side in run.plan.versions}
-        self._priming_places = {side: priming_places(run, side) for side in run.plan.versions}
+        self._priming_places = {  # A service finishes its turn, which may be all of the task.
+            side: [] if version.serve else priming_places(run, side)
+            for side, version in run.plan.versions.items()
+        }
 
     def of(self, pairs: Sequence[Pair], primings: int = 0) -> Amount:
         """`primings` is the fewest priming trials that each version needs.

@@ -135,6 +135,7 @@ def _open_gateway(
         isolation=isolation,
         key=key if provider is not None and (not plan.confined or suite.sandbox.network) else None,
         openings=context.openings(planned.side) if planned.role == "priming" else 0,
+        cuts=not context.versions[planned.side].serve,
         max_calls=suite.limits.trial_calls,
         slow_replies=probe and plan.mode == "simulate",
         patience_s=max(60, suite.limits.trial_seconds / 10) if may_hang else None,

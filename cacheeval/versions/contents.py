@@ -15,16 +15,20 @@ _INSTALLS = frozenset({"site-packages", "dist-packages", "node_modules"})
 _RECORDS = frozenset({"RECORD", ".package-lock.json", "lock.yaml", ".yarn-integrity"})
 """Where pip, uv, npm, pnpm and yarn list what they installed, with its checksums."""
 _MOST_FILES, _MOST_BYTES = 300_000, 512 << 20
+_LARGE_PROGRAM = 4 << 20
 
 
 class TooMuchError(Exception):
     """Reading it all would take longer than it could save."""
 
 
-def contents_digest(paths: Iterable[Path], known: Callable[[Path], bool] = lambda _: False) -> str:
+def contents_digest(
+    paths: Iterable[Path], known: Callable[[Path], bool] = lambda _: False, *, in_outline: bool = False
+) -> str:
     """Links are followed, but not to what is `known` in another way.
 
     Of installed packages, only the installer's records are read, and the files that changed after those.
+    `in_outline` takes only the packages' names, and the size of a program that is too large to read quickly.
     """
     waiting, seen = sorted({Path(os.path.realpath(path)) for path in paths}, reverse=True), set[Path]()
     listing: list[str] = []
@@ -36,7 +40,11 @@ def contents_digest(paths: Iterable[Path], known: Callable[[Path], bool] = lambd
         if covered or top.name in _LITTER or known(top):
             continue
         seen.add(top)
-        if top.is_file():
+        if in_outline and top.name in _INSTALLS and top.is_dir():
+            listing += sorted(str(path) for path in top.iterdir() if path.name not in _LITTER)
+        elif in_outline and top.is_file() and os.access(top, os.X_OK) and top.stat().st_size > _LARGE_PROGRAM:
+            listing.append(f"{top} {top.stat().st_size}")
+        elif top.is_file():
             to_read[str(top)] = top.stat().st_size
         elif top.is_dir() and too_broad(top):
             raise TooMuchError

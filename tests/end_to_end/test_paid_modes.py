@@ -8,7 +8,12 @@ import time
 import pytest
 import zstandard
 
+from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Reply, ToolCall
+from cacheeval.gateway.upstream.budget import Amount
+from cacheeval.judging.trials import MeasuredRun
+from cacheeval.runner import Options, estimate
+from cacheeval.runner.plan import new_plan, store_plan
 from support.project import AGENT, UNTIMED, Project
 from support.provider import KEY, Provider
 
@@ -101,6 +106,23 @@ def test_a_first_look_over_the_cap_is_refused_before_any_spending(project):
             .report["reason"]
             .startswith("Nothing is worse")
         )
+
+
+def test_a_hosted_model_with_no_price_is_refused_if_its_assumed_price_passes_the_cap(project, monkeypatch):
+    monkeypatch.setattr(estimate.Estimator, "__init__", lambda *_: None)
+    monkeypatch.setattr(estimate.Estimator, "of", lambda *_: Amount(0, 2_000_000))
+    monkeypatch.setattr(estimate.Estimator, "of_judge", lambda *_: Amount())
+
+    def announced(**options):
+        plan, _ = new_plan(Options(mode="replay", **options), project.folder, lambda _: None)
+        said = []
+        estimate.announce(MeasuredRun(store_plan(plan, None, project.folder)), [], lambda _: 0, said.append)
+        return said
+
+    with pytest.raises(InputError, match=r"at about \$30.00, over the cap of \$25.00"):
+        announced()
+    assert announced(soft_cap=True)[0].startswith("Plan:")
+    assert announced(upstream="http://127.0.0.1:1")[0].startswith("Plan:")
 
 
 def test_a_looping_agent_cannot_outspend_the_cap(project):

@@ -10,7 +10,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Call, Reply, ToolCall
 from cacheeval.core.transcript import Run, Say, Task
 from cacheeval.core.usage import Usage
-from cacheeval.judging.minimums import near_minimum, warnings
+from cacheeval.judging.minimums import near_minimum
 from cacheeval.measure.calibration import calibrate
 from cacheeval.recording.counts import counts_of
 from cacheeval.recording.record import from_conversation
@@ -95,19 +95,16 @@ def test_a_task_without_counts_keeps_the_digest_that_baselines_have():
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "task", "said_so"),
+    ("size", "task", "near"),
     [
-        (3000, 1100, Task("t", ""), ["just over the 1,024"]),
-        (3000, 900, Task("t", ""), ["just under the 1,024"]),
-        (1100, 1100, Task("t", ""), []),
-        (3000, 1100, recorded(), []),
-        (3000, 1030, recorded(), ["may be 5% off"]),
+        (3000, Task("t", ""), False),
+        (1100, Task("t", ""), True),
+        (900, Task("t", ""), True),
+        (1100, recorded(), False),
+        (1030, recorded(), True),
     ],
 )
-def test_a_verdict_that_rests_on_a_minimum_says_so(old, new, task, said_so):
+def test_recorded_counts_narrow_what_is_near_a_minimum(size, task, near):
     model = "claude-sonnet-4-5"
     task = replace(task, counts=tuple(replace(count, model=model) for count in task.counts))
-    found = list(
-        warnings(*(near_minimum(requests(size, model=model)[0], task, RULES) for size in (old, new)))
-    )
-    assert all(words in warning for words, warning in zip(said_so, found, strict=True))
+    assert bool(near_minimum(requests(size, model=model)[0], task, RULES)) == near

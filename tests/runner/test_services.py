@@ -1,6 +1,7 @@
 """Agents that are services, from their start to their end."""
 
 import asyncio
+import dataclasses
 import json
 import shutil
 import subprocess
@@ -160,6 +161,19 @@ def test_live_takes_a_task_of_user_turns_and_times_each(root):
     assert (trial.failure, trial.calls, answer(stored, trial)["reply"]) == ("", 2, "Answer 2.")
     assert len(trial.first_output_s) == 2
     assert 0 < sum(trial.first_output_s) <= trial.time_s
+
+
+def test_a_service_is_primed_by_its_first_turn_and_is_not_cut_short(root):
+    long = task(steps=(User("More."), User("And more.")))
+
+    async def primed(stored):
+        async with equipped(MeasuredRun(stored), 1) as (context, [sandbox]):
+            context = dataclasses.replace(context, openings=lambda _: 1)
+            return await play(context, sandbox, long, Trial("100", "new", "t", "priming"), lambda _: None)
+
+    with Provider(model=lambda _, number: Reply(f"r{number}", "Yes.")) as provider:
+        trial = asyncio.run(primed(stored_run(bot(root), [long], provider=provider)))
+    assert (trial.calls, trial.ending) == (1, "")
 
 
 def test_the_cap_holds_for_calls_made_while_starting(root):

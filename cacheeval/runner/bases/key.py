@@ -10,6 +10,7 @@ import platform
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -52,7 +53,7 @@ def key_of(plan: Plan, private: Path) -> str | None:
             (plan.first_pairs, plan.seed, plan.confined),
             (plan.price_date, date.today()),  # Prices and rules have dates, and so have many prompts.
             (sys.version, platform.system(), platform.machine()),
-            contents_digest([_OWN_CODE]),
+            _own_code(),
         )
     except (InputError, OSError, TooMuchError):  # If it matters to the run, the run will say so.
         return None
@@ -76,7 +77,8 @@ def live_key(plan: Plan, side: Side, private: Path) -> str | None:
         facts = (
             replace(version, name="", root=str(root), ref=None, commit=None, origin=None),
             tracked or contents_digest([root]),
-            contents_digest({*outside, *_shared(suite, root, words), _OWN_CODE} - {_OWN_CODE.parent}),
+            contents_digest({*outside, *_shared(suite, root, words)} - {_OWN_CODE.parent}, in_outline=True),
+            _own_code(),
             {name: inherited.get(name) for name in suite.sandbox.pass_env},
             (suite.provider, suite.judge, suite.sandbox, suite.cache_rules, plan.confined),
             (suite.traffic, suite.tasks_per_month, suite.limits.trial_seconds, suite.limits.trial_calls),
@@ -84,6 +86,11 @@ def live_key(plan: Plan, side: Side, private: Path) -> str | None:
     except (InputError, OSError, TooMuchError):
         return None
     return _digest(facts)
+
+
+@cache
+def _own_code() -> str:
+    return contents_digest([_OWN_CODE])
 
 
 def _shared(suite: Suite, root: Path, words: Sequence[str]) -> Iterator[Path]:
