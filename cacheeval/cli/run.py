@@ -39,7 +39,7 @@ def run(
         bool, Option("--measure-anyway", help="Skip the free check that comes before a paid run.")
     ] = False,
     fresh_base: Annotated[
-        bool, Option("--fresh-base", help="Play the old version, and neither use nor keep a stored base.")
+        bool, Option("--fresh-base", help="Play the old version in full, and keep nothing for later.")
     ] = False,
     search_seconds: shared.SearchSeconds = None,
     out: shared.Out = None,
