@@ -12,7 +12,7 @@ from cacheeval.cases.case import Case, Choices, Expected, Place
 from cacheeval.cases.promptfoo_assertions import escaped
 from cacheeval.cases.templates import names_in, render
 from cacheeval.cases.transcripts import transcribe
-from cacheeval.core.assertions import Assertion, Called, Contains, Equals, Regex, Rubric
+from cacheeval.core.assertions import Assertion, Called, Contains, Equals, NotContains, Regex, Rubric
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Task, Unchecked
 from cacheeval.importers.messages import as_text, first, is_chat, parsed, read_messages
@@ -29,6 +29,12 @@ _ANSWERS = (
     *("reference", "reference_answer", "reference_output", "ground_truth", "target", "output", "outputs"),
 )
 _CALLS = ("expected_calls", "expected_tool_calls", "expected_tools")
+_PHRASES = re.compile(
+    r"(?:expect(?:ed|s)?_|(?:must|should)_(?P<no>not_)?(?=contain|include|mention|say))"
+    r"(?:(?:answer|output|response)_)?(?:key_?)?"
+    r"(?:contains?|includes?|mentions?|say|(?:phrase|word|substring|string|text|snippet|term)(?P<many>s)?)"
+)
+"""Columns such as `expected_phrase`, `expected_keywords` and `must_not_contain`."""
 _SOUNDS_EXPECTED = re.compile(r"(^|_)(expect|assert|criteri|(should|must)(_|$))")
 _OF_THE_REQUEST = ("metadata", "system", "tools", "model")
 
@@ -168,10 +174,21 @@ def _checks(key: str, value: Any, expected: Expected, task: Task) -> Iterator[As
         yield from map(_called, calls if isinstance(calls, list) else as_text(calls).split(","))
     elif key == "expected_outputs" and isinstance(texts := parsed(value), list) and len(task.said) == 1:
         yield from (Contains(as_text(text)) for text in texts)
+    elif column := _PHRASES.fullmatch(key):
+        yield from map(NotContains if column["no"] else Contains, _phrases(value, many=bool(column["many"])))
     elif key in _ANSWERS:
         yield _answer(key, value, expected)
     else:  # With several turns, `expected_outputs` may be in any answer, and `assert` sees the last.
         yield Unchecked(key, as_text(value))
+
+
+def _phrases(value: Any, *, many: bool) -> list[str]:
+    """A cell of several is a list, or is cut at its strongest separator. The comma of 1,000 is none."""
+    if not isinstance(texts := parsed(value), list):
+        text = as_text(value)
+        separator = r"[;|\n]" if re.search(r"[;|\n]", text) else r"(?<!\d),|,(?!\d)"
+        texts = re.split(separator, text) if many else [text]
+    return [phrase for each in texts if (phrase := as_text(each).strip())]
 
 
 def _our_own(stated: list[Any]) -> tuple[Assertion, ...]:

@@ -60,7 +60,7 @@ def init(
         str | None, _of_a_service("PLACE", "Where the reply has a session id that it chose.")
     ] = None,
 ) -> None:
-    """Try your agent once, for free, and write a suite and a CI workflow for it. Overwrites nothing."""
+    """Try your agent once, for free, and write a suite and a CI workflow for it. Keeps what you wrote."""
     from msgspec.structs import replace
 
     from cacheeval.cli.output import say
@@ -75,6 +75,10 @@ def init(
 
     cwd = Path.cwd()
     suite = own_suite.own_suite(suite_name, cwd)
+    if anew := bool(serve or preset or command) and own_suite.is_draft(suite, cwd):
+        anew = not (command and command[0] in suite.versions)
+    if anew:
+        suite = replace(suite, versions={}, new=None, vars={})
     presets = find_presets(Path(suite.folder))
     if preset and command:
         raise InputError("give a command or --preset, not both")
@@ -108,7 +112,7 @@ def init(
 
     say(f"Trying {typed.command}" + ", after its setup" * bool(version.setup))
     if serve and body is None:
-        typed = _as_described(typed, suite, cwd, variables, path)
+        typed, variables = _as_described(typed, suite, cwd, variables, path)
         version = typed.version(suite, cwd)
     arrival = try_agent(suite, version, cwd, variables)
     # A version that the suite already has is the user's to change, and the advice names these.
@@ -130,10 +134,17 @@ def init(
         say(conceal(line, key_env=key_env))  # The agent's output may repeat its arguments.
 
     settings = own_suite.near(own_suite.settings_file(suite), cwd)
-    written = own_suite.write_settings(suite, typed, cwd, coding=arrival.coding)
+    typed = typed._replace(vars=arrival.vars)
+    is_ours = anew or not own_suite.settings_file(suite).exists()
+    written = own_suite.write_settings(suite, typed, cwd, coding=arrival.coding, anew=anew)
+    if is_ours or arrival.works:
+        own_suite.mark_draft(suite, cwd, draft=not arrival.works)
     say(f"Wrote {settings}." if written else f"{settings} is left as it is.")
     if written:
         say_what_to_set(typed)
+    elif arrival.works and not _has(suite, typed.version(suite, cwd)):
+        say("Runs use the agent in that file, and not this one. To use this one, put there:")
+        typer.echo(typed.as_yaml(suite))
     if _ignore_reports(cwd):
         say(f"Added {shared.REPORTS}/ to .gitignore.")
     if not arrival.works:
@@ -152,33 +163,49 @@ def init(
         return say_how_to_run(suite, version, cwd)
     if arrival.coding:
         return say(f"Next: add `tasks_from: ci-repair` to {settings}.")
-    own = "".join(f" --var {name}=VALUE" for name in vars_in(version))
+    usual = own_suite.own_suite(suite.folder, cwd).vars
+    own = "".join(f" --var {name}=VALUE" for name in vars_in(version) if name not in usual)
+    say(f"If you have test cases, as CSV, JSONL or traces: cacheeval import{option} FILE")
     return say(f'Next: cacheeval record{option} --task NAME{own} --prompt "what a user would ask"')
+
+
+def _has(suite: "Suite", version: "Version") -> bool:
+    def sent(each: "Version") -> tuple[Any, ...]:
+        return each.start, each.request and (each.request.path, each.request.body)
+
+    return sent(version) in map(sent, suite.versions.values())
 
 
 def _as_described(
     typed: "Typed", suite: "Suite", cwd: Path, variables: list[str], path: str | None
-) -> "Typed":
-    """With the request that its OpenAPI page gives, under what the options say."""
+) -> "tuple[Typed, list[str]]":
+    """With the request that its OpenAPI page gives, under what the options say, and the vars for that."""
     from msgspec.structs import replace
 
     from cacheeval.cli.output import say
-    from cacheeval.recording.try_agent import described_requests
+    from cacheeval.recording.try_agent import described
+    from cacheeval.suite.variables import vars_in
 
     version = typed.version(suite, cwd)
     stated = version.request
     assert stated
-    found = described_requests(suite, version, cwd, variables)
+    found, agents = described(suite, version, cwd, variables)
     found = [each for each in found if path in (None, each.path.partition("?")[0])]
     if not found:
-        return typed
+        return typed, variables
     first, *others = found
     choice = f" --path chooses another: {', '.join(each.path for each in others)}." if others else ""
     say(f"Its OpenAPI page has POST {first.path}.{choice}")
     headers, answer = first.headers | stated.headers, stated.answer or first.answer
-    return typed.with_request(
-        replace(stated, path=first.path, body=first.body, headers=headers, answer=answer)
-    )
+    chosen = {each.partition("=")[0] for each in variables} | suite.vars.keys()
+    for kind in agents.keys() & set(vars_in(first)) - chosen:
+        name, *more = agents[kind]
+        choice = f" --var {kind}=NAME chooses another: {', '.join(more)}." if more else ""
+        say(f"It serves the {kind} {name}.{choice}")
+        variables = [*variables, f"{kind}={name}"]
+    opening = None if stated.session else first.open  # That takes an id of the caller's.
+    request = replace(stated, path=first.path, body=first.body, headers=headers, answer=answer, open=opening)
+    return typed.with_request(request), variables
 
 
 def _ask(presets: list[str]) -> str:

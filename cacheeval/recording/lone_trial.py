@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -88,9 +88,9 @@ class LoneTrial:
         run_until_signalled(together())
         return self.played
 
-    def page(self, path: str) -> bytes:
-        """What the version, a service, answers to a GET. Empty if it gives no page there."""
-        pages: list[bytes] = []
+    def pages(self, first: str, links: Callable[[bytes], Iterable[str]]) -> dict[str, bytes]:
+        """What the version, a service, answers to a GET of `first`, and of the paths found in that page."""
+        pages: dict[str, bytes] = {}
 
         async def get() -> None:
             async with equipped(self.run, 1) as (context, [sandbox]):
@@ -98,13 +98,17 @@ class LoneTrial:
                 version = version_for(task, context.versions["new"], self.run.plan.suite)
                 outside = partial(outside_gateway, context, self.tag)
                 service = await context.services.of(sandbox, "new", version, task, outside)
+                paths = [] if service.ended else [first]
                 with suppress(ConnectionError, BadReplyError, TimeoutError):
                     async with asyncio.timeout(self.run.plan.suite.limits.start_seconds):
-                        reply = None if service.ended else await service.client.send("GET", path, {}, None)
-                    pages.extend([reply.body] if reply and reply.status == 200 else [])
+                        while paths:
+                            reply = await service.client.send("GET", path := paths.pop(), {}, None)
+                            if reply.status == 200 and path not in pages:
+                                pages[path] = reply.body
+                                paths += links(reply.body) if path == first else ()
 
         run_until_signalled(get())
-        return b"".join(pages)
+        return pages
 
     @cached_property
     def outside_retrievals(self) -> tuple[Retrieval, ...]:

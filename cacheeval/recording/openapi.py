@@ -1,50 +1,95 @@
 """A service's `request`, as its OpenAPI page implies it. FastAPI serves one unless told not to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from cacheeval.suite.model import Request
+from msgspec.structs import replace
+
+from cacheeval.suite.model import Opening, Request
 from cacheeval.versions.packages.manifests import at
 
 PAGE = "/openapi.json"
 
 # Each from the likeliest name down, in lower case without punctuation.
-_PROMPTS = ("messages", "message", "prompt", "question", "query", "userinput", "usermessage", "input", "text")
+_PROMPTS = (
+    *("messages", "message", "newmessage", "prompt", "question", "query", "userinput", "usermessage"),
+    *("input", "text", "content", "parts"),
+)
 _ANSWERS = ("reply", "answer", "response", "output", "result", "message", "content", "text")
 _SESSION = re.compile(r"x?(session|thread|conversation|chat)(id)?")
 # `import` calls this var `customer`, and only under that name does a run see what customers share.
 _CUSTOMER = re.compile(r"x?(customer|user)(id)?")
-_CHAT_PATH = re.compile(r"chat|agent|ask|message|invoke|quer|complet")
+# A server of several agents is told which one is meant.
+_AGENT = re.compile(r"(app|agent|assistant|bot|graph)(name|id)?")
+_CHAT_PATH = re.compile(r"chat|agent|ask|message|invoke|quer|complet|run")
+_STREAM_PATH = re.compile(r"stream|(?<![a-z])sse")
+_PARAMETER = re.compile(r"\{([^{}]*)\}")
 _PLAIN = {"integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
 _DEEPEST = 5
 
 
 class _Post(NamedTuple):
+    route: str
+    """The path as the page has it."""
     request: Request
-    rank: tuple[bool, bool, int]
+    is_turn: bool
 
 
-def requests_in(page: Any) -> list[Request]:
-    """One for each POST that takes a user's text, the likeliest first."""
-    return [post.request for post in sorted(_posts(page), key=lambda post: post.rank)]
+def requests_in(page: Any, known: Collection[str] = ()) -> list[Request]:
+    """One for each POST that takes a user's text, the likeliest first. `known` are the vars with a value."""
+    posts = list(_posts(page, known))
+    turns = sorted((post for post in posts if post.is_turn), key=_rank)
+    openings = [post.request for post in sorted(posts, key=_rank) if _opens(post)]
+    opening = Opening(openings[0].path, openings[0].body) if openings else None
+    return [
+        replace(post.request, open=opening) if "{session}" in repr(post.request) else post.request
+        for post in turns
+    ]
 
 
-def _posts(page: Any) -> Iterator[_Post]:
+def agent_lists(page: Any) -> dict[str, str]:
+    """For each kind of agent, such as `app`, the path whose GET lists those that the server has."""
+    return {
+        kind[1]: path
+        for path, methods in sorted(at(page, "paths").items(), key=lambda each: -len(each[0]))
+        if at(methods, "get") and "{" not in path
+        if (last := re.search(r"([a-z]+)s/?$", path)) and (kind := _AGENT.fullmatch(last[1]))
+    }
+
+
+def agents_in(listed: Any) -> list[str]:
+    """The names in such a list. It holds names, or objects, or is keyed by them."""
+    if isinstance(listed, dict):
+        listed = next((each for each in listed.values() if isinstance(each, list)), list(listed))
+    names = (at(each, "id") or at(each, "name") or each for each in listed)
+    return [name for name in names if isinstance(name, str)]
+
+
+def _rank(post: _Post) -> tuple[bool, bool, int]:
+    words = _PARAMETER.sub("", post.route).lower()
+    return not _CHAT_PATH.search(words), bool(_STREAM_PATH.search(words)), len(words)
+
+
+def _opens(post: _Post) -> bool:
+    """It makes a conversation under the caller's id, as POST /sessions/ID or POST /threads does."""
+    *_, last = _PARAMETER.sub("", post.route).rstrip("/").split("/")
+    is_of_sessions = last.endswith("s") and _SESSION.fullmatch(_plain(last[:-1]))
+    return bool(is_of_sessions) and not post.is_turn and "{session}" in repr(post.request)
+
+
+def _posts(page: Any, known: Collection[str]) -> Iterator[_Post]:
     for path, methods in at(page, "paths").items():
-        if not (post := at(methods, "post")):
+        if not (post := at(methods, "post")) or post.get("deprecated"):
             continue
         schema = _resolved(at(post, "requestBody.content.application/json.schema"), page)
         given = [_resolved(each, page) for each in (*at(methods, "parameters"), *at(post, "parameters"))]
         queried = _likeliest([each["name"] for each in given if each["in"] == "query"], _PROMPTS[1:])
-        body = _body(schema, page, 0, with_prompt=True)
-        if not re.search(r"\{(prompt|messages)\}", repr(body)) and not queried:
-            continue
         query, headers, filled = [], {}, path
         for each in given:
             name = each["name"]
             value = "{prompt}" if name == queried and not schema else _placeholder(name)
-            if not (each.get("required") or value in ("{session}", "{prompt}")):
+            if not (each.get("required") or value == "{prompt}" or _is_worth_sending(name, known)):
                 continue
             if each["in"] == "path":
                 filled = filled.replace(f"{{{name}}}", value)
@@ -57,34 +102,67 @@ def _posts(page: Any) -> Iterator[_Post]:
             [n for n, s in _fields(reply, page).items() if s.get("type") == "string"], _ANSWERS
         )
         address = filled + ("?" + "&".join(query) if query else "")
-        request = Request(address, body if schema else {}, headers, answer and f"$.{answer}")
-        yield _Post(request, (not _CHAT_PATH.search(path.lower()), "stream" in path, len(path)))
+        body = _body(schema, page, known, 0, _turn(schema, page, known, 0) or _only_text(schema, page))
+        request = Request(address, body, headers, answer and f"$.{answer}")
+        yield _Post(path, request, bool(re.search(r"\{(prompt|messages)\}", f"{address} {body}")))
 
 
-def _body(schema: Any, page: Any, depth: int, *, with_prompt: bool) -> dict[str, Any]:
-    """Its required fields, the one for the user's text, and any for the conversation's id."""
+def _turn(schema: Any, page: Any, known: Collection[str], depth: int) -> dict[str, Any]:
+    """The field that takes the user's text, however deep in it that goes, with its value."""
     fields = _fields(schema, page) if depth < _DEEPEST else {}
-    texts = [name for name, each in fields.items() if each.get("type") == "string" and "enum" not in each]
-    lists = [name for name, each in fields.items() if each.get("type") == "array" and name == "messages"]
-    required = [
-        name for name in at(schema, "required") if name in texts and _placeholder(name) != "{session}"
+    named = [name for word in _PROMPTS for name in fields if _plain(name) == word]
+    for name in (*named, *(name for name in at(schema, "required") if name in fields and name not in named)):
+        each = fields[name]
+        is_list = each.get("type") == "array"
+        inner = _resolved(each.get("items"), page) if is_list else each
+        if name in named and _is_text(each):
+            return {name: "{prompt}"}
+        if name == "messages" and is_list and ("content" in _fields(inner, page) or not _fields(inner, page)):
+            return {name: "{messages}"}
+        if turn := _turn(inner, page, known, depth + 1):
+            body = _body(inner, page, known, depth + 1, turn)
+            return {name: [body] if is_list else body}
+    return {}
+
+
+def _only_text(schema: Any, page: Any) -> dict[str, Any]:
+    """Where no name tells, the one text that it needs is taken for the user's."""
+    texts = [
+        name
+        for name, each in _fields(schema, page).items()
+        if name in at(schema, "required") and _is_text(each) and _placeholder(name) == _var(name)
+        if not _plain(name).endswith(("id", "name"))
     ]
-    prompt = _likeliest(texts + lists, _PROMPTS) if with_prompt else None
-    if with_prompt and not prompt and len(required) == 1 and not _plain(required[0]).endswith("id"):
-        prompt = required[0]
+    return {texts[0]: "{prompt}"} if len(texts) == 1 else {}
+
+
+def _body(schema: Any, page: Any, known: Collection[str], depth: int, turn: dict[str, Any]) -> dict[str, Any]:
+    """Its required fields, `turn`, and any that say whose conversation it is."""
     body: dict[str, Any] = {}
-    for name, each in fields.items():
-        if name == prompt:
-            body[name] = "{messages}" if name in lists else "{prompt}"
-        elif name in texts and (_placeholder(name) == "{session}" or name in required):
+    for name, each in _fields(schema, page).items() if depth < _DEEPEST else ():
+        if name in turn:
+            body[name] = turn[name]
+        elif name == "role" and turn:
+            body[name] = "user"
+        elif _is_text(each) and _is_worth_sending(name, known):
             body[name] = _placeholder(name)
         elif name not in at(schema, "required"):
             continue
         elif at(each, "properties"):
-            body[name] = _body(each, page, depth + 1, with_prompt=with_prompt and not prompt)
+            body[name] = _body(each, page, known, depth + 1, {})
         else:
-            body[name] = next(iter(at(each, "enum")), _PLAIN.get(str(each.get("type")), _placeholder(name)))
+            fixed = [each["const"]] if "const" in each else at(each, "enum")
+            body[name] = next(iter(fixed), _PLAIN.get(str(each.get("type")), _placeholder(name)))
     return body
+
+
+def _is_text(schema: Any) -> bool:
+    return schema.get("type") == "string" and not {"enum", "const"} & schema.keys()
+
+
+def _is_worth_sending(name: str, known: Collection[str]) -> bool:
+    """Though it is optional."""
+    return _placeholder(name) in ("{session}", *map(_var, known))
 
 
 def _fields(schema: Any, page: Any) -> dict[str, Any]:
@@ -104,7 +182,13 @@ def _resolved(schema: Any, page: Any) -> Any:
 def _placeholder(name: str) -> str:
     if _SESSION.fullmatch(_plain(name)):
         return "{session}"
-    return "{vars." + ("customer" if _CUSTOMER.fullmatch(_plain(name)) else re.sub(r"\W", "_", name)) + "}"
+    if agent := _AGENT.fullmatch(_plain(name)):  # One var, whether it is `appName` here or `app_name` there.
+        return _var(agent[1])
+    return _var("customer" if _CUSTOMER.fullmatch(_plain(name)) else name)
+
+
+def _var(name: str) -> str:
+    return "{vars." + re.sub(r"\W", "_", name) + "}"
 
 
 def _likeliest(names: list[str], usual: tuple[str, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """The user's own suite: where it goes, and a command as they typed it turned into its version."""
 
+import hashlib
 import json
 import os
 import re
@@ -16,10 +17,11 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.git import ask
 from cacheeval.processes.command import split
 from cacheeval.recording.project import projects_of
+from cacheeval.store.private import PRIVATE, private_folder
 from cacheeval.suite.document import Node, parse_document, read_document, shown
 from cacheeval.suite.load import SHIPPED, find_suite, load_suite, resolve_version
 from cacheeval.suite.model import Request, Suite, Version
-from cacheeval.suite.secrets import conceal_words, concealed_version, quoted
+from cacheeval.suite.secrets import conceal, conceal_words, concealed_version, quoted
 from cacheeval.suite.versions import find_presets, read_versions
 
 USUAL_NAME = "agent"
@@ -44,6 +46,8 @@ class Typed(NamedTuple):
     service: Version | None = None
     """Set when the command starts one."""
     setup: str | None = None
+    vars: Mapping[str, str] = {}
+    """For the tasks that have none of their own."""
 
     def with_request(self, request: Request) -> "Typed":
         assert self.service
@@ -75,6 +79,15 @@ class Typed(NamedTuple):
         return replace(found, commands=found.commands | resume, env=self.env | found.env, setup=setup)
 
     def as_yaml(self, suite: Suite) -> str:
+        key_env = suite.provider.key_env
+        # The file is committed, so a secret stays out of it.
+        plain = {name: text for name, text in self.vars.items() if conceal(text, name, key_env) == text}
+        usual = (
+            f"\n# For tasks that give no value of their own.\nvars: {json.dumps(plain, ensure_ascii=False)}\n"
+        )
+        return self._versions_yaml(suite) + (usual if plain and not suite.vars else "")
+
+    def _versions_yaml(self, suite: Suite) -> str:
         setup = [f"    setup: {_scalar(self.setup)}"] if self.setup else []
         if self.service:
             return _service_yaml(self.service, setup)
@@ -142,17 +155,38 @@ def near(path: Path, cwd: Path) -> str:
     return str(path.relative_to(cwd.resolve()) if path.is_relative_to(cwd.resolve()) else path)
 
 
-def write_settings(suite: Suite, agent: Typed, cwd: Path, *, coding: bool = False) -> bool:
+def is_draft(suite: Suite, cwd: Path) -> bool:
+    """suite.yaml is still as `init` made it for an agent that did not work, so it holds nothing to keep."""
+    return settings_file(suite).exists() and _draft_mark(suite, cwd).exists()
+
+
+def mark_draft(suite: Suite, cwd: Path, *, draft: bool) -> None:
+    mark = _draft_mark(suite, cwd)
+    if draft:
+        private_folder(mark.parent)
+        mark.touch()
+    else:
+        mark.unlink(missing_ok=True)
+
+
+def _draft_mark(suite: Suite, cwd: Path) -> Path:
+    file = settings_file(suite)
+    return cwd / PRIVATE / "drafts" / hashlib.sha256(bytes(file) + file.read_bytes()).hexdigest()
+
+
+def write_settings(
+    suite: Suite, agent: Typed, cwd: Path, *, coding: bool = False, anew: bool = False
+) -> bool:
     """Makes suite.yaml, or adds the agent to one that has no version. False if it was left as it is."""
     file = settings_file(suite)
-    if not file.exists():
+    if anew or not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         # The repository's own folder has another name in each clone.
         name = f"name: {USUAL_NAME}\n" if file.parent == cwd.resolve() else ""
         tasks = _SHIPPED_TASKS if coding else _RECORDED_TASKS
         where = "Each version runs in its own checkout." if agent.service else _IN_THE_WORKSPACE
         text = _SETTINGS.format(name=name, where=where, versions=agent.as_yaml(suite), tasks=tasks)
-        with file.open("x", encoding="utf-8") as new:
+        with file.open("w" if anew else "x", encoding="utf-8") as new:
             new.write(text)
         return True
     if {"versions", "new"} & {key.lower() for key in read_document(file).entries()}:

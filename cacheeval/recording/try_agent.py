@@ -1,7 +1,8 @@
 """Whether an agent reaches the gateway, and whether it can do the shipped tasks. It costs nothing."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Run, Say, Task
 from cacheeval.recording.advice import dialling_fix, failure_lines
 from cacheeval.recording.lone_trial import LoneTrial
-from cacheeval.recording.openapi import PAGE, requests_in
+from cacheeval.recording.openapi import PAGE, agent_lists, agents_in, requests_in
 from cacheeval.suite.load import load_suite
 from cacheeval.suite.model import Request, Suite, Version
 from cacheeval.suite.variables import vars_in, with_vars
@@ -20,6 +21,7 @@ _SECONDS = 120
 _MOST_TOOLS_NAMED = 8
 _GREETING = "Hello from cacheeval."
 _SHOWN_ANSWER = 300
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 # Only a shell that really ran it can show the product.
 _TASK = Task(
     "first-trial",
@@ -36,28 +38,49 @@ class Arrival(NamedTuple):
     """What a service replied."""
     dialled: tuple[str, ...] = ()
     """The hosts that it tried, if it never reached the gateway."""
+    vars: Mapping[str, str] = {}
+    """The values that it was tried with."""
+
+
+class Described(NamedTuple):
+    requests: list[Request]
+    agents: dict[str, list[str]]
+    """The names that the server lists, by the var that chooses among them."""
 
 
 def try_agent(suite: Suite, version: Version, cwd: Path, variables: Iterable[str] = ()) -> Arrival:
     """Each of `variables` is NAME=VALUE."""
     task, made_up = _with_values(suite, version, cwd, variables)
-    arrival = _try(suite, version, replace(task, vars=task.vars | made_up), cwd)
+    values = task.vars | made_up
+    arrival = _try(suite, version, replace(task, vars=values), cwd)
     if not arrival.works:
         arrival.lines.extend(
             f"{{vars.{name}}} was {value}. If it needs a real one, add `--var {name}=VALUE`."
             for name, value in made_up.items()
         )
-    return arrival
+    # A made-up value that it refused, or may have, is not worth keeping.
+    kept = [name for name in vars_in(version) if arrival.works or name not in made_up]
+    return arrival._replace(vars={name: values[name] for name in kept})
 
 
-def described_requests(suite: Suite, version: Version, cwd: Path, variables: Iterable[str]) -> list[Request]:
-    """Those on the service's OpenAPI page. Whatever keeps it from giving one, its trial will explain."""
+def described(suite: Suite, version: Version, cwd: Path, variables: Iterable[str]) -> Described:
+    """By the service's OpenAPI page. Whatever keeps it from giving one, its trial will explain."""
     task, made_up = _with_values(suite, version, cwd, variables)
     lone = LoneTrial(cwd, suite, version, replace(task, vars=task.vars | made_up), "simulate")
-    try:
-        return requests_in(json.loads(lone.page(PAGE)))
-    except (InputError, ValueError, LookupError, TypeError, AttributeError):
-        return []
+
+    def lists(page: bytes) -> dict[str, str]:
+        with suppress(*_UNREADABLE):
+            return agent_lists(json.loads(page))
+        return {}
+
+    with suppress(InputError, *_UNREADABLE):
+        pages, agents = lone.pages(PAGE, lambda page: lists(page).values()), {}
+        for kind, path in lists(pages[PAGE]).items():
+            with suppress(*_UNREADABLE):
+                if names := agents_in(json.loads(pages[path])):
+                    agents[kind] = names
+        return Described(requests_in(json.loads(pages[PAGE]), agents), agents)
+    return Described([], {})
 
 
 def answer_path(reply: str) -> str | None:
@@ -84,7 +107,7 @@ def _with_values(
     """The task, and a value for each variable that it still lacks."""
     # A value that one of the user's own tasks has is likelier to be accepted.
     known = {name: value for task in _own_tasks(suite, cwd) for name, value in task.vars.items()}
-    task = with_vars(replace(_TASK, vars=known), variables)
+    task = with_vars(replace(_TASK, vars=suite.vars), variables, known)
     return task, {name: "1" for name in vars_in(version) if name not in task.vars}
 
 

@@ -21,7 +21,7 @@ from cacheeval.suite.side_calls import read_retrievals
 from cacheeval.suite.tasks import load_task
 from cacheeval.suite.thresholds import parse_thresholds, read_thresholds
 from cacheeval.suite.traffic import read_traffic
-from cacheeval.suite.variables import read_env
+from cacheeval.suite.variables import read_env, read_vars
 from cacheeval.suite.versions import check_spec, read_versions, resolve_version
 
 __all__ = ["find_suite", "load_prices", "load_suite", "load_task", "parse_thresholds", "resolve_version"]
@@ -30,7 +30,7 @@ SHIPPED = Path(__file__).parents[1] / "shipped"
 MAX_RULES = 100
 
 _KEYS = (
-    *("name", "versions", "old", "new", "env", "tasks_from", "thresholds", "prices", "cache_rules"),
+    *("name", "versions", "old", "new", "env", "vars", "tasks_from", "thresholds", "prices", "cache_rules"),
     *("sandbox", "limits", "provider", "tasks_per_month", "judge", "traffic"),
 )
 
@@ -102,14 +102,16 @@ def _load(folder: Path, cwd: Path, with_tasks: bool) -> Suite:
         raise InputError(cause, folder)
     nothing = Node("", str(folder))
     types = [task.type for task in tasks.values()] if with_tasks else None
+    usual = read_vars(found.get("vars", nothing))
     suite = Suite(
         name=_name(found["name"]) if "name" in found else folder.name,
         folder=str(folder),
-        tasks=tuple(tasks[name] for name in sorted(tasks)),
+        tasks=tuple(replace(tasks[name], vars=usual | tasks[name].vars) for name in sorted(tasks)),
         versions=read_versions(found.get("versions", nothing), folder, cwd, env),
         old=found["old"].text() if "old" in found else None,
         new=found["new"].text() if "new" in found else None,
         env=env,
+        vars=usual,
         thresholds=read_thresholds(found["thresholds"], types) if "thresholds" in found else Thresholds(),
         prices=_prices(found.get("prices", nothing)),
         cache_rules=_rules(found["cache_rules"]) if "cache_rules" in found else (),

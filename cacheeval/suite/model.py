@@ -190,6 +190,8 @@ class Suite(Struct, frozen=True, omit_defaults=True):
     retrievals: tuple[Retrieval, ...] = ()
     """What a service embedded outside any conversation when it was recorded, such as its documents."""
     traffic: Traffic | None = None
+    vars: dict[str, str] = {}
+    """Already part of each task that lacks them; kept for tasks that are still to be made."""
 
     @property
     def all_retrievals(self) -> tuple[Retrieval, ...]:

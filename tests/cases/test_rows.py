@@ -133,3 +133,18 @@ def test_one_bad_file_and_nothing_is_written(name, text, error):
     with pytest.raises(InputError, match=error):
         imported(saved("a.csv", CLEAN), saved(name, text))
     assert not Path("suites").exists()
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "checks"),
+    [
+        ("Expected Phrase", "yes, free", [Contains("yes, free")]),
+        ("expected_phrases", "yes, free; 3 pm", [Contains("yes, free"), Contains("3 pm")]),
+        ("expected_keywords", "1,000 euros, cot", [Contains("1,000 euros"), Contains("cot")]),
+        ("must_contain", '["a", "b"]', [Contains("a"), Contains("b")]),
+        ("should_not_mention", "refund", [NotContains("refund")]),
+    ],
+)
+def test_a_column_of_phrases_is_checked(column, cell, checks):
+    task = read_row({"question": "Hi", column: cell}, Place("cases.csv", 2), Choices()).task
+    assert (list(task.assertions), task.unchecked) == (checks, ())

@@ -9,6 +9,7 @@ import pytest
 import cacheeval
 from cacheeval.core.exchange import Reply
 from cacheeval.store.exchanges import read_exchanges
+from cacheeval.suite.load import load_suite
 from support.commands import command
 from support.provider import KEY, Provider
 
@@ -53,3 +54,19 @@ def test_init_says_that_it_made_a_var_up_and_takes_a_real_one(edit_bot, capsys):
     assert command(*INIT) == 4
     assert "add `--var customer=VALUE`" in " ".join("".join(capsys.readouterr()).split())
     assert not command("init", "--var", "customer=c1", "--no-workflow")
+
+
+def test_a_second_init_replaces_only_an_untouched_failure_and_its_vars_serve_tasks(
+    edit_bot, tmp_path, capsys
+):
+    edit_bot('message == "refuse"', 'asked["customer"] != "c1"')
+    assert command(*INIT) == 4
+    assert not command(*INIT, "--var", "customer=c1")
+    (tmp_path / "cases.csv").write_text("id,question,customer\na,Hi.,\nb,Bye.,c2\n")
+    assert not command("import", "cases.csv")
+    assert [task.vars["customer"] for task in load_suite(None, tmp_path).tasks] == ["c1", "c2"]
+
+    file = tmp_path / "suites/agent/suite.yaml"
+    before = file.read_text()
+    assert not command(*INIT, "--path", "/chat?other")
+    assert file.read_text() == before and "path: /chat?other" in "".join(capsys.readouterr())

@@ -1,0 +1,62 @@
+"""What `init` reads from the OpenAPI page of a server that has sessions and several agents."""
+
+import pytest
+
+from cacheeval.recording.openapi import agent_lists, agents_in, requests_in
+from cacheeval.suite.model import Opening, Request
+
+TEXT = {"type": "string"}
+SESSION = "/apps/{app_name}/users/{user_id}/sessions/{session_id}"
+
+
+def fields(*required, **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def post(schema, *in_path):
+    parameters = [{"name": name, "in": "path", "required": True} for name in in_path]
+    return {
+        "post": {
+            "parameters": parameters,
+            "requestBody": {"content": {"application/json": {"schema": schema}}},
+        }
+    }
+
+
+def test_a_message_of_parts_goes_to_a_listed_agent_in_a_session_that_is_opened_first():
+    message = fields(role=TEXT, parts={"type": "array", "items": fields(file=TEXT, text=TEXT)})
+    run = fields("userId", "sessionId", appName=TEXT, userId=TEXT, sessionId=TEXT, newMessage=message)
+    names = ("app_name", "user_id", "session_id")
+    paths = {
+        SESSION + "/artifacts": post(fields("filename", filename=TEXT), *names),
+        SESSION: post({"type": "object"}, *names),
+        "/run_sse": post(run),
+        "/run": post(run),
+        "/list-apps": {"get": {"summary": "Apps"}},
+        "/orders": {"get": {"summary": "Orders"}},
+    }
+    assert agent_lists({"paths": paths}) == {"app": "/list-apps"}
+    body = {"userId": "{vars.customer}", "sessionId": "{session}"}
+    body |= {"newMessage": {"role": "user", "parts": [{"text": "{prompt}"}]}}
+    opening = Opening("/apps/{vars.app}/users/{vars.customer}/sessions/{session}")
+    assert requests_in({"paths": paths}, ["app"]) == [
+        Request(path, {"appName": "{vars.app}"} | body, open=opening) for path in ("/run", "/run_sse")
+    ]
+    assert requests_in({"paths": paths})[0].body == body
+
+
+def test_a_thread_is_opened_with_its_id_in_the_body():
+    turn = fields(input=fields(messages={"type": "array"}))
+    paths = {"/threads": post(fields(thread_id=TEXT)), "/threads/{thread_id}/runs": post(turn, "thread_id")}
+    opening = Opening("/threads", {"thread_id": "{session}"})
+    assert requests_in({"paths": paths}) == [
+        Request("/threads/{session}/runs", {"input": {"messages": "{messages}"}}, open=opening)
+    ]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [["a", "b"], [{"id": "a", "name": "A"}, {"name": "b"}], {"agents": ["a", "b"]}, {"a": {}, "b": {}}],
+)
+def test_agents_are_listed_in_several_shapes(listed):
+    assert agents_in(listed) == ["a", "b"]
