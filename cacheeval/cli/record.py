@@ -81,7 +81,7 @@ def record(
     if source is None:
         allow_model(suite, "record")
     so_far = None if task is None else recorder.task_so_far(suite, task, prompts[0] if prompts else None)
-    so_far = so_far and with_vars(so_far, variables, suite.vars)
+    so_far = so_far and with_vars(so_far, variables)
     repo = Path(so_far.repo) if so_far and so_far.repo else None
     key_env = suite.provider.key_env
     typed = own_suite.as_typed(command, resume, cwd, repo, key_env) if command else None

@@ -56,8 +56,10 @@ def task_so_far(suite: Suite, name: str, prompt: str | None) -> Task:
     """What the task's folder already says, read before anything is spent. Its prompt may be empty."""
     folder = Path(suite.folder, "tasks", checked_name(name, "--task"))
     if file := _task_file(folder):
-        return load_task(file, prompt=prompt, lent=lent_tasks(Path(suite.folder), Path.cwd()))
-    return Task(name, prompt or "", repo=checked_repo(folder / "repo", folder))
+        task = load_task(file, prompt=prompt, lent=lent_tasks(Path(suite.folder), Path.cwd()))
+    else:
+        task = Task(name, prompt or "", repo=checked_repo(folder / "repo", folder))
+    return replace(task, vars=suite.vars | task.vars)
 
 
 def record(suite: Suite, version: Version, task: Task, later: Sequence[User], cwd: Path) -> Recorded:

@@ -107,7 +107,7 @@ def _with_values(
     """The task, and a value for each variable that it still lacks."""
     # A value that one of the user's own tasks has is likelier to be accepted.
     known = {name: value for task in _own_tasks(suite, cwd) for name, value in task.vars.items()}
-    task = with_vars(replace(_TASK, vars=suite.vars), variables, known)
+    task = with_vars(replace(_TASK, vars=known | suite.vars), variables)
     return task, {name: "1" for name in vars_in(version) if name not in task.vars}
 
 

@@ -1,7 +1,7 @@
 """`env` and `vars`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import msgspec
 
@@ -35,9 +35,8 @@ def read_vars(node: Node) -> dict[str, str]:
     return {name: _variable(item) for name, item in node.entries().items()}
 
 
-def with_vars(task: Task, options: Iterable[str], usual: Mapping[str, str]) -> Task:
-    """Each option is NAME=VALUE. The task's own values go before the `usual` ones."""
-    task = msgspec.structs.replace(task, vars={**usual, **task.vars})
+def with_vars(task: Task, options: Iterable[str]) -> Task:
+    """Each is NAME=VALUE."""
     for option in options:
         if not (stated := re.fullmatch(r"([\w-]+)=(.*)", option, re.DOTALL)):
             raise InputError(f"--var must be NAME=VALUE, not {shown(option)}")

@@ -65,6 +65,9 @@ def test_a_second_init_replaces_only_an_untouched_failure_and_its_vars_serve_tas
     (tmp_path / "cases.csv").write_text("id,question,customer\na,Hi.,\nb,Bye.,c2\n")
     assert not command("import", "cases.csv")
     assert [task.vars["customer"] for task in load_suite(None, tmp_path).tasks] == ["c1", "c2"]
+    edit_bot('asked["customer"] != "c1"', "False")
+    with Provider(model=lambda *_: Reply("r", "Hi.")) as provider:
+        assert not command("record", "--all", "--unconfined", "--upstream", provider.url)
 
     file = tmp_path / "suites/agent/suite.yaml"
     before = file.read_text()
