@@ -29,6 +29,12 @@ jobs:
           sudo apt-get update -qq && sudo apt-get install -qqy bubblewrap
           sudo sysctl -qw kernel.apparmor_restrict_unprivileged_userns=0 || true
       # Install what your agent needs here, or give its version a `setup` in suite.yaml.
+      - name: Keep this release's trials, so that the next one pays mostly for its own
+        uses: actions/cache@v5
+        with:
+          path: .cacheeval/bases
+          key: cacheeval-deploy/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: cacheeval-deploy/
       - name: Does the provider reuse the prompt, and how fast?
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
