@@ -166,7 +166,8 @@ def init(
     usual = own_suite.own_suite(suite.folder, cwd).vars
     own = "".join(f" --var {name}=VALUE" for name in vars_in(version) if name not in usual)
     say(f"If you have test cases, as CSV, JSONL or traces: cacheeval import{option} FILE")
-    return say(f'Next: cacheeval record{option} --task NAME{own} --prompt "what a user would ask"')
+    say(f'Next: cacheeval record{option} --task NAME{own} --prompt "what a user would ask"')
+    return say(f"Or, with no key, start from the test cases that you have: cacheeval import{option} FILE")
 
 
 def _has(suite: "Suite", version: "Version") -> bool:
