@@ -57,6 +57,8 @@ class Inquiry:
         self._found: list[Hunk] = []
         self._settled: list[tuple[_Experiment, list[Hunk]]] = []
         """Each scene that is fine now, with all that had been reverted by then."""
+        self._refuted: set[str] = set()
+        """The guessed lines with whose revert a loss still showed."""
 
     def search(self, on_start: Callable[[int], None]) -> None:
         """Raises NoLineError or TimeoutError where it stops short. What it proved until then stands."""
@@ -106,7 +108,9 @@ class Inquiry:
         """With the patch. A guess that the search has had the chance to bear out, and has not, is dropped."""
         trials, seconds = self._player.trials if self._player else 0, round(time.monotonic() - self._began, 1)
         if not self._found:
-            return Sources({} if trials else guesses, Culprit(why=why, trials=trials, seconds=seconds)), b""
+            cut_short = not trials or why in ("out_of_time", "interrupted")
+            standing = {key: line for key, line in guesses.items() if cut_short and line not in self._refuted}
+            return Sources(standing, Culprit(why=why, trials=trials, seconds=seconds)), b""
         first = self._settled[0][0].scene.task
         shown, reverted = [each for each in self._settled if each[0].scene.task == first][-1]
         after = shown.seen["fine"][lines_in(reverted)].outcome
@@ -156,7 +160,13 @@ class Inquiry:
             )
         except (InputError, InvalidRunError):
             return _NOT_STARTED
-        return readings["warm" if scene.primer else "cold"]
+        reading = readings["warm" if scene.primer else "cold"]
+        if scene.bar.answer(reading) == "worse":
+            for finding in self._new_findings():
+                hunks = self._change.hunks_at([line := finding.source or ""])
+                if hunks and lines_in(hunks) <= reverted and scene.task in finding.tasks:
+                    self._refuted.add(line)
+        return reading
 
     def _settle(self, experiment: _Experiment, groups: Sequence[Sequence[Hunk]]) -> None:
         scene, nothing = experiment.scene, frozenset[Edit]()

@@ -104,6 +104,11 @@ def _hunks(
     """
     if guesses and ask(lines_in(guesses)) == "fine":
         return _without_spare(list(guesses), ask)
+    if guesses and ask(lines_in(guesses)) == "broken":  # As a definition is, without its uses.
+        around = [hunk for group in groups if not set(group).isdisjoint(guesses) for hunk in group]
+        whole = list(dict.fromkeys([*guesses, *around]))
+        if len(whole) <= MOST_HUNKS and ask(lines_in(whole)) == "fine":
+            return _without_spare(whole, ask)
     # Last first: a use is then reverted before the definition above it.
     rest = [hunk for group in groups for hunk in reversed(group)]
     cuts, found = set(accumulate(map(len, groups))), list[Hunk[Line]]()

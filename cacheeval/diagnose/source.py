@@ -54,6 +54,7 @@ def trace_source(fault: Fault, root: Path, changed: Mapping[str, Set[int]] = {})
         return None
     # The line that names a model, or a tool that goes, is seldom the one that decides.
     defined = facts.subject == "model" or (facts.subject == "tool list" and not _shown(fault).now)
+    defined |= finding.cause == "tool-order"
     by_text: list[tuple[int, _Line]] = []
     by_name: list[_Line] = []
     for path, text in _files(root, changed):
@@ -150,6 +151,11 @@ def _name(fault: Fault) -> re.Pattern[str] | None:
     finding, facts = fault
     if finding.cause == "cache-key-changed":
         return re.compile(_KEY, re.IGNORECASE)
+    if finding.cause == "tool-order" and (moved := _shown(fault).now):
+        # As a member of a collection, and not where it is defined, called or imported.
+        return re.compile(
+            rf"""(?m)^(?!\s*(?:from|import)\b).*(?<![\w-]){re.escape(moved)}["']? *(?:[,\]}}]|$)"""
+        )
     if facts.subject == "setting":
         *outer, last = facts.name.split(".")
         word = outer[-1] if outer and last in ("type", "mode") else last

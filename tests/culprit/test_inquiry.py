@@ -87,3 +87,14 @@ def test_a_time_limit_must_be_seconds(monkeypatch, stated):
     monkeypatch.setenv("CACHEEVAL_SEARCH_SECONDS", stated)
     with pytest.raises(cacheeval.InputError, match="CACHEEVAL_SEARCH_SECONDS must be a number of seconds"):
         time_limit(None)
+
+
+def test_a_guess_stands_when_time_runs_out_before_it_is_tested(tmp_path, run, monkeypatch):
+    def out_of_time(*_, **__):
+        raise TimeoutError
+
+    monkeypatch.setattr("cacheeval.culprit.inquiry.smallest_revert", out_of_time)
+    changed(tmp_path, ('"Main desk. "', "f\"Main desk number {__import__('uuid').uuid4()}. \""))
+    report = run().report
+    assert report.culprit.why == "out_of_time" and report.culprit.trials
+    assert [(found.source, found.proved) for found in report.findings] == [("settings.py:5", False)]

@@ -95,3 +95,10 @@ def test_a_fault_that_strikes_at_random_gives_no_wrong_line(rate):
         assert found in ([fault], None)
         right.append(bool(found))
     assert sum(right) >= 95
+
+
+def test_a_guess_that_does_not_run_alone_is_tried_with_its_group():
+    groups = [[(n,)] for n in range(100)] + [[(100,), (101,)]] + [[(n,)] for n in range(102, 200)]
+    oracle = faulty(100, needs=[(101, 100)], asked=(asked := []))
+    assert lines_in(smallest_revert(groups, oracle, Patience(), guesses=[(100,)])) == {100, 101}
+    assert all(reverted <= {100, 101} for reverted in asked)

@@ -113,3 +113,12 @@ def test_text_from_elsewhere_is_traced_to_its_label_and_not_to_its_neighbours(tm
 def test_tools_parameters_and_placeholders_are_traced(tmp_path, change, line):
     root = checkout(tmp_path, {"agent.py": f'tools = [load("edit"), load("read")]\n{line}\nsteps = 9\n'})
     assert trace_source(finding(change), root, {"agent.py": {2, 3}}) == "agent.py:2"
+
+
+def test_tools_that_change_places_are_traced_to_the_changed_line_that_collects_them(tmp_path):
+    moved = finding(lambda chat: chat.tools.reverse())
+    name = moved.finding.excerpt.now
+    lines = [f"from tools import {name}, other", f"def {name}(path):", f'ENABLED = {{"{name}", "other"}}']
+    root = checkout(tmp_path, {"a.py": "\n".join(lines)})
+    assert trace_source(moved, root, {"a.py": {1, 2, 3}}) == "a.py:3"
+    assert trace_source(moved, root, {}) is None
