@@ -16,6 +16,8 @@ from cacheeval.versions.changes import ChangedFile, Diff, differing_lines, lines
 _ALIKE, _MOST_ALIGNED = 0.6, 2500
 _LARGEST_GROUP = 6
 _WORD = re.compile(rb"[A-Za-z_]\w+")
+# They repeat the agent's words and define none. Before a first commit, those that `init` wrote are all new.
+_NO_CODE = re.compile(r"(?:^|/)(?:\.github/|(?:\.gitignore|suite\.ya?ml|task\.ya?ml)$)")
 
 
 class Edit(NamedTuple):
@@ -73,7 +75,11 @@ class Change:
         This only spares candidates that would not run. Dependencies come last, as they take an install.
         """
         sharing = defaultdict[tuple[int, str, bytes], set[int]](set)
-        words = {path: [_words(lines) for lines in texts] for path, texts in self._texts.items()}
+        words = {
+            path: [_words(lines) for lines in texts]
+            for path, texts in self._texts.items()
+            if not _NO_CODE.search(path)
+        }
         anywhere = [set[bytes]().union(*(each[side] for each in words.values())) for side in (0, 1)]
         for number, hunk in enumerate(self.hunks):
             path = hunk[0].path
