@@ -22,6 +22,8 @@ def results_of(run: MeasuredRun) -> Results:
     figures = _simulated(run) if run.simulated else _figures(run, run.counted())
     repeats = [] if run.simulated else _figures(run, run.counted("repeat"))
     opening = run.first_prompt("new") if figures else None
+    # Kept trials are at their own lifetimes. The probes must have shown which this run bills.
+    kept = run.kept if run.kept and all(map(run.log.probe, SIDES)) and not run.billed_as("old") else []
     return Results(
         run.log,
         figures,
@@ -32,8 +34,8 @@ def results_of(run: MeasuredRun) -> Results:
         best_effort=_best_effort(run, figures) if run.simulated else {},
         otherwise=_otherwise(run) if run.simulated and figures else None,
         alone=_figures(run, run.counted_alone()),
-        kept=list(as_old(run.kept, run.tasks, run.prices, run.provider)),
-        outdated=outdated(run.kept, opening_of(run, "old"), snapshots_of(run, "old")) if run.kept else "",
+        kept=list(as_old(kept, run.tasks, run.prices, run.provider)),
+        outdated=outdated(kept, opening_of(run, "old"), snapshots_of(run, "old")) if kept else "",
     )
 
 

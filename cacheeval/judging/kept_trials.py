@@ -62,6 +62,8 @@ def outdated(
     for batch in batches:
         if opening and batch.opening and opening.differs_from(batch.opening):
             return "its first request has changed"
+        if snapshots and batch.snapshots and batch.snapshots.keys().isdisjoint(snapshots):
+            return "it now asks for another model"
         for model, names in snapshots.items():
             if batch.snapshots.get(model) and set(names).isdisjoint(batch.snapshots[model]):
                 return f"the provider now answers `{model}` with another snapshot"

@@ -28,7 +28,9 @@ def played_alone(comparison: Comparison, numbers: range, so_far: Judgement | Non
     if slow or comparison.drift:
         return frozenset(alone)
 
-    fresh = range(0) if numbers.start else _fresh(len(numbers), results)
+    # After a small first round, later ones make up the fresh pairs that show a drift.
+    lacking = _FRESH - sum(pair[0].pair < numbers.start for pair in log.pairs())
+    fresh = numbers[: max(lacking, 0)] if numbers.start else _fresh(len(numbers), results)
     ahead = Counter(trial.task for trial in results.kept)
     ahead.subtract(trial.task for trial in log.alone)
     for number, task, *_ in pairs_of(log.plan)[numbers.start : numbers.stop]:

@@ -80,7 +80,9 @@ def next_step(results: Results, standards: Standards, last: Step | None) -> Step
         spare = max(plan.max_pairs - plan.first_pairs, FEWEST_REPEATS) - repeats
         judgement = so_far(comparison, last=spare <= 0 if simulated else done not in sizes[:-1])
         if results.alone and judgement.verdict == "inconclusive" and (why := doubt(comparison, judgement)):
-            stop = next(size for size in (*sizes, done) if size > min(trial.pair for trial in log.alone))
+            if (spared := min(trial.pair for trial in log.alone)) >= done:  # By a sitting that went further.
+                return End("done", last_look=True)
+            stop = next(size for size in (*sizes, done) if size > spared)
             step = More(0, min(stop, done), why=why)
             # With no room to spare: the run is as inconclusive without it as when the cap cuts it short.
             return step if _affordable(results, step, 1.0) == step.stop else End("done", last_look=True)

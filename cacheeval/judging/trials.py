@@ -261,11 +261,16 @@ class MeasuredRun:
     def timeline(self, trial: Trial, primers: Primers = ()) -> tuple[list[Call], list[Call]]:
         """The calls that warmed the trial's cache, and its own."""
         priming, calls = self._as_played(trial, primers)
-        old = self.old_lifetimes if trial.role in ("measured", "repeat") else None
-        # An old version that mixes lifetimes is billed at its usual one too, or the two would still differ.
-        if old and (trial.side == "new" or len(old.main.settings.get(LIFETIME, {}).keys() - {""}) > 1):
+        if trial.role in ("measured", "repeat") and (old := self.billed_as(trial.side)):
             return at_lifetimes_of(priming, old), at_lifetimes_of(calls, old)
         return priming, calls
+
+    def billed_as(self, side: Side) -> Traits | None:
+        """The traits at whose lifetimes the version is billed, where those are not what it asks for."""
+        old = self.old_lifetimes
+        # An old version that mixes lifetimes is billed at its usual one too, or the two would still differ.
+        mixed = old and len(old.main.settings.get(LIFETIME, {}).keys() - {""}) > 1
+        return old if side == "new" or mixed else None
 
     def _as_played(self, trial: Trial, primers: Primers) -> tuple[list[Call], list[Call]]:
         if not self.simulated and trial.role != "probe":

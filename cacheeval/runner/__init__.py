@@ -84,7 +84,8 @@ def _played(run: MeasuredRun, progress: Progress, jobs: int | None, cluster: str
     from cacheeval.runner.loop import play_to_the_end  # Judging alone needs no HTTP library.
 
     play_to_the_end(run, progress, jobs, cluster)
-    keep_trials(run)
+    if not cluster:  # Its workers have packages of their own.
+        keep_trials(run)
     if not run.plan.for_baseline:
         guess_sources(run)
     return run

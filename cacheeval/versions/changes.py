@@ -14,6 +14,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from xxhash import xxh3_128
 
+from cacheeval.core.errors import InputError
 from cacheeval.core.git import ask, git, unignored_files
 from cacheeval.diagnose.align import rising
 from cacheeval.report.files import FILE_NAMES
@@ -75,16 +76,20 @@ def diff_of(old: Version, new: Version, *, published: bool = False) -> Diff:
 def sources_digest(version: Version) -> str | None:
     """Of the files that git has or would add, so a working tree gives what a commit of it does.
 
-    None where the version's root has no such file.
+    None where a working tree's root has no such file.
     """
-    top = project_of(root := working_root(version).resolve())
-    if not unignored_files(root):
-        return None
+    root = working_root(version).resolve()
+    top = Path(version.origin) if version.origin else project_of(root)
     ref = version.origin and version.commit
+    if not ref and not unignored_files(root):
+        return None
     listing = git(top, "ls-tree", "-rz", ref) if ref else git(top, "ls-files", "-sz")
     entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
     blobs = {name: about.split()[2 if ref else 1] for about, _, name in entries}
     if not ref:
+        inner = (top / name for name in blobs if (top / name / ".git").exists())
+        if changed := next((folder for folder in inner if git(folder, "status", "--porcelain")), None):
+            raise InputError("no commit stands for the edits in this submodule", changed)
         edited = git(top, "ls-files", "-z", "--modified", "--others", "--exclude-standard").split("\0")
         names = {name for name in edited if name in blobs or name.rpartition("/")[2] not in {"", *_REPORTS}}
         present = sorted(name for name in names if os.path.lexists(top / name))

@@ -6,11 +6,15 @@ import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from cacheeval.core.errors import InputError
+from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner import Options
 from cacheeval.runner.bases.key import live_key
 from cacheeval.runner.bases.live import MAX_AGE, with_kept_trials
 from cacheeval.runner.plan import new_plan, store_plan
+from cacheeval.versions.changes import sources_digest
 from support.project import AGENT, QUICK, UNTIMED, Project
 from support.provider import Provider
 from support.sandboxes import commit, git
@@ -104,3 +108,42 @@ def test_a_releases_trials_spare_the_old_version_in_the_next_run(project):
         aged = json.loads(gzip.decompress(file.read_bytes())) | {"made": made}
         file.write_bytes(gzip.compress(json.dumps(aged).encode()))
     assert kept_for_a_new_run() == set()
+
+
+def test_commits_of_a_folder_that_the_working_tree_has_lost_differ(project):
+    digests = set()
+    for text in ("one", "two"):
+        commit(project.folder, {"gone/agent.py": text})
+        git(project.folder, "tag", text)
+    git(project.folder, "rm", "-rq", "gone")
+    for tag in ("one", "two"):
+        old = planned(project, old=f"git:{tag}").versions["old"]
+        digests.add(sources_digest(replace(old, root=f"{old.root}/gone")))
+    assert len(digests - {None}) == 2
+
+
+def test_an_edit_inside_a_submodule_is_not_kept_as_the_commits(project):
+    (inner := project.folder / "library").mkdir()
+    commit(inner, {"prompt.txt": "Be brief."})
+    release(project)
+    assert key(project, "new", old="mine") is not None
+    edit(project, "library/prompt.txt")
+    assert key(project, "new", old="mine") is None
+
+
+def test_a_clusters_batch_opens_without_the_kept_trials_of_its_run(project):
+    pytest.importorskip("distributed")
+    from cacheeval.runner.cluster.batch import plan_for
+
+    plan = replace(planned(project, old="mine"), began_on_base=True)
+    with pytest.raises(InputError, match="cannot be read"):
+        MeasuredRun(store_plan(plan, None, project.folder))
+    assert MeasuredRun(store_plan(plan_for(plan, plan.suite.tasks[:1]), None, project.folder)).kept == []
+
+
+def test_trials_that_were_billed_at_the_other_versions_lifetimes_are_not_kept(project):
+    agent = project.folder / "agent.py"
+    agent.write_text(agent.read_text().replace('"ephemeral"', '"ephemeral", "ttl": "1h"'))
+    with Provider() as provider:
+        project.paid(provider, "live", "--unconfined", pairs=1)
+    assert [file.name[-11:] for file in project.folder.glob(".cacheeval/bases/live/*")] == ["old.json.gz"]

@@ -10,6 +10,7 @@ from populations import Change, MadeUpAgent, Outcome
 
 from cacheeval.judging.kept_trials import KeptTrials, Opening, outdated
 from cacheeval.judging.rules import judge
+from cacheeval.judging.schedule import pairs_of
 from cacheeval.store.runs import End
 from support.trials import tally
 
@@ -125,3 +126,22 @@ def test_another_snapshot_holds_up_a_pass():
 def test_what_shows_that_kept_trials_are_outdated(opening, snapshots, why):
     batch = KeptTrials(None, {}, {}, {"gpt": ("gpt-1",)}, Opening("a", 1000), ())
     assert outdated([batch], opening, snapshots) == why
+
+
+def test_kept_trials_of_other_models_altogether_are_outdated():
+    batch = KeptTrials(None, {}, {}, {"gpt": ("gpt-1",)}, None, ())
+    assert outdated([batch], None, {"mini": ["mini-1"]}) == "it now asks for another model"
+
+
+def test_a_small_first_round_does_not_leave_too_few_fresh_pairs_to_see_a_cheaper_provider():
+    run = Run(Steady(tasks=40), Change(cost=1.5), Terms(100, None, Change(cost=1.5)), seed=320)
+    run.plan = replace(run.plan, first_pairs=4, max_pairs=60)
+    assert blocked(run.play_out()) == {("cost_per_success_usd", "")}
+
+
+def test_a_run_resumed_with_fewer_pairs_than_it_spared_ends_inconclusive():
+    run = Run(Steady(), Change(), Terms(288, None, Change(cost=0.6)), seed=1)
+    run.plan = replace(run.plan, first_pairs=20, max_pairs=20)
+    schedule = pairs_of(replace(run.plan, max_pairs=28))
+    run.play([*schedule[:20], *(pair.without_old() for pair in schedule[20:])], "measured")
+    assert run.play_out().verdict == "inconclusive"

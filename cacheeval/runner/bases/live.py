@@ -67,6 +67,8 @@ def keep_trials(run: MeasuredRun) -> None:
                 file.unlink()
         digests = suite_digest(plan.suite)
         for side, key in plan.keys.items():
+            if run.billed_as(side):  # Those figures hold only beside this run's other version.
+                continue
             own = [trial for trial in (*results.figures, *results.alone) if trial.side == side]
             # The working tree may have been edited meanwhile.
             if own and (plan.versions[side].origin or live_key(plan, side, run.stored.private) == key):

@@ -12,16 +12,18 @@ import asyncio
 import dataclasses
 import socket
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import uvloop
 from distributed import Client, Queue, get_worker
+from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Side
+from cacheeval.core.transcript import Task
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.billing import Billable
 from cacheeval.gateway.upstream.budget import Amount, Budget, Hold
@@ -54,6 +56,11 @@ class Batch(NamedTuple):
     lessons: Lessons
     openings: dict[Side, int]
     """What the probes, which a batch lacks, say of priming."""
+
+
+def plan_for(plan: Plan, tasks: Sequence[Task]) -> Plan:
+    """A batch judges nothing, so it needs none of the files that its run is compared with."""
+    return replace(plan, suite=plan.suite.with_only(tasks), task_digests={}, began_on_base=False)
 
 
 class Played(NamedTuple):

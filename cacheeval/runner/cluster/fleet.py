@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 
 from distributed import Client, Future, KilledWorker
-from msgspec.structs import replace
 
 from cacheeval.core.trial import Role, Trial
 from cacheeval.gateway.upstream.budget import Amount
@@ -17,7 +16,7 @@ from cacheeval.gateway.upstream.provider import Lessons
 from cacheeval.judging.schedule import Pair
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.cluster import ClusterError
-from cacheeval.runner.cluster.batch import ALIVE, GO, STOP, Batch, Line, Played, line_of, play_batch
+from cacheeval.runner.cluster.batch import ALIVE, GO, STOP, Batch, Line, Played, line_of, plan_for, play_batch
 from cacheeval.runner.cluster.connection import CONNECT_S, NO_WORKERS_S, reaching
 from cacheeval.runner.cluster.purse import Purse
 from cacheeval.runner.context import cap_of, priming_places
@@ -84,9 +83,8 @@ class Fleet:
         await side_by_side(drain() for _ in range(self._threads))
 
     async def _until_played(self, pairs: list[Pair], role: Role, done: list[Trial]) -> None:
-        plan = self._run.plan
         tasks = {task.name: task for task in (*self._primers, *(pair.task for pair in pairs))}
-        plan = replace(plan, suite=plan.suite.with_only([*tasks.values()]), task_digests={})
+        plan = plan_for(self._run.plan, [*tasks.values()])
         openings = {side: len(priming_places(self._run, side)) for side in plan.versions}
         for _ in range(_LOSSES_PER_BATCH):
             name = f"cacheeval-{secrets.token_hex(8)}"
