@@ -286,6 +286,11 @@ def tier_of(name: Any) -> str:
     return "" if tier in ("standard", "default", "auto") or "unspecified" in tier else tier
 
 
+def has_project_tier(prompt: Prompt) -> bool:
+    """An OpenAI project can have priority processing as its default, which no request shows."""
+    return prompt.dialect.startswith("openai")
+
+
 def tier_setting(name: Any) -> dict[str, str]:
     """The price tier that a request asks for, as the spending cap looks for it."""
     return {"service_tier": compact(tier)} if (tier := tier_of(name)) else {}

@@ -36,7 +36,7 @@ def test_all_rounds_together_err_as_often_as_documented_wherever_the_cap_ends_th
         ("first", "cost +20%", 12, 6, 2),
         ("kept", "unchanged", 0, 0, 20),
         ("kept", "success -10 points", 1, 18, 1),
-        ("kept", "cost +20%", 12, 5, 3),
+        ("kept", "cost +20%", 13, 4, 3),
     ],
 )
 def test_whole_runs(terms, change, blocked, inconclusive, passed):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import Usage
-from cacheeval.dialects.base import tier_of
+from cacheeval.dialects.base import has_project_tier, tier_of
 from cacheeval.dialects.fees import Sessions
 from cacheeval.dialects.server_tools import LOOP_TURNS
 from cacheeval.dialects.tokens import OTHER, sizes_for
@@ -231,8 +231,7 @@ def _terms(asked: Billable, provider: str) -> _Terms:
 
 
 def _leaves_tier(prompt: Prompt) -> bool:
-    """An OpenAI project can have priority processing as its default."""
-    return prompt.dialect.startswith("openai") and not any(map(prompt.settings.get, _TIER_SETTINGS))
+    return has_project_tier(prompt) and not any(map(prompt.settings.get, _TIER_SETTINGS))
 
 
 def _halved(limits: Limits) -> Iterator[Limits]:
