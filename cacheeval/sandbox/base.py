@@ -23,6 +23,7 @@ from cacheeval.processes.folders import remove, write_inside
 from cacheeval.processes.process import Exit, Launch, Serve, Start, run_process
 from cacheeval.processes.resident import Resident, resident
 from cacheeval.processes.starting import Fork, Forkers, Started, Streams, start_anew
+from cacheeval.sandbox.own_copy import make_copy
 from cacheeval.sandbox.ports import reserved_ports
 from cacheeval.sandbox.program import Program, program_for
 from cacheeval.sandbox.protect import restore_protected
@@ -30,6 +31,7 @@ from cacheeval.suite.model import Suite, Version
 from cacheeval.suite.variables import placeholders
 
 WORKSPACE = "workspace"
+OWN_COPY = "checkout"
 FOLDERS = ("home", "tmp")
 """A trial's other folders, whose names never change."""
 
@@ -164,6 +166,14 @@ class Sandbox(ABC):
     ) -> AsyncIterator[tuple[Resident, dict[str, int]]]:
         """A service and its helpers, not yet started, and their ports by placeholder."""
         program = await self._find(version, split(version.start), agent=True)
+        if program.own_copy:
+            copying = asyncio.create_task(
+                asyncio.to_thread(make_copy, program.own_copy, self._folder / OWN_COPY)
+            )
+            try:
+                await asyncio.shield(copying)
+            finally:  # A stop cannot call the thread back, and the folder is removed next.
+                await asyncio.wait([copying])
         root = program.places["root"]
         names = ["port", *(f"ports.{name}" for name in version.helpers)]
         async with self._gateway(serve) as gateway:

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from cacheeval.processes.starting import Fork, Origin, OwnMount
-from cacheeval.sandbox.base import FOLDERS, WORKSPACE, Sandbox
+from cacheeval.sandbox.base import FOLDERS, OWN_COPY, WORKSPACE, Sandbox
 from cacheeval.sandbox.confinement import not_as_root
-from cacheeval.sandbox.mounts import IN_MEMORY, INSIDE, PORT, Mount, sandbox_command
+from cacheeval.sandbox.mounts import IN_MEMORY, INSIDE, PORT, ROOT, Mount, sandbox_command
 from cacheeval.sandbox.program import Program
 
 _STAGE = INSIDE / "forker"
@@ -28,6 +28,7 @@ class Bubblewrap(Sandbox):
 
     def _launcher(self, program: Program, bytecode: Path | None, cwd: str) -> Sequence[str]:
         own = [Mount(kind, source, Path(place)) for kind, source, place in self._own(self._folder)]
+        own += [Mount("--bind", str(self._folder / OWN_COPY), ROOT)] if program.own_copy else []
         mounts = [*program.mounts, *own, *_shared(bytecode)]
         empty, network = self._folder / "empty", self._suite.sandbox.network
         command = sandbox_command(mounts, empty=empty, network=network, cwd=Path(cwd))

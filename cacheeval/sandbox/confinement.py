@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from collections.abc import Iterable
 from functools import cache
 from shutil import which
 
@@ -29,12 +28,6 @@ def bubblewrap() -> str:
 def not_as_root() -> tuple[str, ...]:
     """Flags under which root's programs see another user id, with the same access. Databases refuse root."""
     return _NOBODY if os.getuid() == 0 and not _refusal(bubblewrap(), *_NOBODY) else ()
-
-
-def can_overlay(folders: Iterable[str]) -> bool:
-    """It takes bubblewrap 0.11, and the kernel refuses some file systems and folders with mounts inside."""
-    flags = (word for folder in folders for word in ("--overlay-src", folder, "--tmp-overlay", "/overlaid"))
-    return not _refusal(bubblewrap(), *flags)
 
 
 @cache

@@ -9,12 +9,14 @@ from typing import Literal
 from msgspec import Struct
 
 from cacheeval.core.errors import InputError
-from cacheeval.sandbox.confinement import FLAGS, bubblewrap, can_overlay
+from cacheeval.sandbox.confinement import FLAGS, bubblewrap
 from cacheeval.sandbox.hiding import owners_only, secrets_in
 from cacheeval.versions.packages.installs import Installs
 
 INSIDE = Path("/cacheeval")
 """Where a trial's own folders appear."""
+ROOT = INSIDE / "root"
+"""Where the version's checkout appears."""
 PORT = 28417
 IN_MEMORY = ("/dev", "/tmp", "/var/tmp")
 """The folders that each process gets anew, and can write in."""
@@ -25,8 +27,7 @@ _MAX_ARGUMENTS = 8900
 
 
 class Mount(Struct, frozen=True):
-    kind: Literal["--ro-bind", "--bind", "--symlink", "--tmpfs", "empty", "overlay", "scratch"]
-    """The last two are a `--ro-bind` and a `--tmpfs` that take writes, which end with the program."""
+    kind: Literal["--ro-bind", "--bind", "--symlink", "--tmpfs", "empty"]
     source: str
     place: Path
 
@@ -63,17 +64,6 @@ def host_view(
 def also_at(mounts: Sequence[Mount], folder: Path, place: Path) -> list[Mount]:
     """What shows `folder` in a second place, as `mounts` show it in its own."""
     return [Mount(m.kind, m.source, place / m.place.relative_to(folder)) for m in _showing(mounts, folder)]
-
-
-def taking_writes(mounts: list[Mount]) -> list[Mount]:
-    """The same view, in which a program can write and no real file changes. Read-only without overlays."""
-    folders = [m for m in mounts if m.kind == "--ro-bind" and Path(m.source).is_dir()]
-    if not can_overlay(mount.source for mount in folders):
-        return mounts
-    return [
-        Mount("overlay" if m in folders else "scratch" if m.kind == "--tmpfs" else m.kind, m.source, m.place)
-        for m in mounts
-    ]
 
 
 def in_place_of(mounts: Sequence[Mount], tree: Path, other: Path, through: Sequence[Path]) -> list[Mount]:
@@ -130,10 +120,6 @@ def sandbox_command(mounts: Sequence[Mount], *, empty: Path, network: bool, cwd:
         if mount.kind == "--tmpfs":
             command += ["--tmpfs", str(mount.place)]
             sealed.append(str(mount.place))
-        elif mount.kind == "scratch":
-            command += ["--tmpfs", str(mount.place)]
-        elif mount.kind == "overlay":
-            command += ["--overlay-src", mount.source, "--tmp-overlay", str(mount.place)]
         elif mount.kind == "empty":
             command += ["--ro-bind", str(empty), str(mount.place)]
         else:

@@ -15,7 +15,8 @@ from cacheeval.core.errors import InputError, InvalidRunError
 from cacheeval.processes import environment
 from cacheeval.processes.command import fill, mentions, split
 from cacheeval.processes.starting import INTERPRETER
-from cacheeval.sandbox.mounts import INSIDE, Mount, also_at, host_view, in_place_of, taking_writes
+from cacheeval.sandbox.mounts import ROOT, Mount, also_at, host_view, in_place_of
+from cacheeval.sandbox.own_copy import OwnCopy, plan_copy
 from cacheeval.suite.model import Suite, Version
 from cacheeval.versions.packages.installs import (
     SCRIPTS,
@@ -47,6 +48,8 @@ class Program(Struct, frozen=True):
     """A folder for Python's bytecode, where installed packages have none of their own."""
     helpers: dict[str, tuple[str, ...]] | None = None
     """Set for a service, which runs in {root}."""
+    own_copy: OwnCopy | None = None
+    """What a confined service finds there."""
 
     def mentions(self, name: str) -> bool:
         if name == "root" and self.helpers is not None:
@@ -286,11 +289,14 @@ class _Survey:
             mounts = host_view(installs, read=read, write=write, private=self.private)
         if not self.uses_root:
             return replace(program, mounts=tuple(mounts))
-        root = INSIDE / "root" / Path(program.places["root"]).relative_to(self.tree)
-        checkout = also_at(mounts, self.tree, INSIDE / "root")
+        root = ROOT / Path(program.places["root"]).relative_to(self.tree)
+        program = replace(program, places=program.places | {"root": str(root)})
+        checkout = also_at(mounts, self.tree, ROOT)
+        if program.helpers is None:
+            return replace(program, mounts=(*mounts, *checkout))
         # A service runs in its own folder, where many keep a database, a log or what they compile.
-        mounts += checkout if program.helpers is None else taking_writes(checkout)
-        return replace(program, mounts=tuple(mounts), places=program.places | {"root": str(root)})
+        own_copy = plan_copy(checkout, root)
+        return replace(program, mounts=(*mounts, *own_copy.mounts), own_copy=own_copy)
 
     def _standing_in(self, ref: StandIn, read: list[Path], write: list[Path]) -> list[Mount]:
         """The checkout shows at the working tree's path, so no way of starting leads to other code."""

@@ -23,7 +23,7 @@ from cacheeval.runner.service.ahead import start_services
 from cacheeval.runner.service.instance import Service
 from cacheeval.runner.trial import play
 from cacheeval.runner.workers import worker_count
-from cacheeval.sandbox.confinement import can_overlay, confinement_works
+from cacheeval.sandbox.confinement import confinement_works
 from cacheeval.store.runs import OUTSIDE, Plan, StoredRun
 from cacheeval.suite import model
 from cacheeval.suite.model import Limits, Request, Suite, Version
@@ -261,14 +261,20 @@ def test_many_cores_and_a_paid_runs_jobs_start_no_more_services_for_the_free_che
 
 @SANDBOXED
 @pytest.mark.parametrize("ref", [None, "main"])
-def test_a_service_can_write_in_its_folder_and_no_real_file_changes(root, ref):
-    if not can_overlay([str(root)]):
-        pytest.skip("bubblewrap has no overlays here")
-    commit(root, {"bot.py": (root / "bot.py").read_text(), "data/seed": "seed", ".gitignore": ".cacheeval"})
-    write_files(root, {".env": "KEY=1", "node_modules/sdk/index.js": ""})
-    writes = f"test ! -s .env; echo 1 > own.db; echo 2 > data/seed; mkdir node_modules/.cache; exec {SERVE}"
+def test_a_service_can_write_in_its_folder_and_no_real_file_changes(root, ref, monkeypatch):
+    monkeypatch.setattr("cacheeval.sandbox.own_copy._MOST_BYTES", 1 << 20)
+    files = {"bot.py": (root / "bot.py").read_text(), "data/seed": "seed", "large/index": "0" * (1 << 20)}
+    commit(root, files | {"beside": "seed", "large/.env": "KEY=1", ".gitignore": ".cacheeval"})
+    installed = {"node_modules/@org/sdk/index.js": "sdk", "node_modules/.env": "KEY=1"}
+    write_files(root, installed | {".env": "KEY=1", ".ssh/key": "1"})
+    writes = [
+        'test -z "$(grep -Rs KEY=1 .)$(find . -name key -o -name HEAD)"',
+        "echo 1 > own.db; echo 2 > data/seed; echo 2 > beside; mkdir node_modules/.cache",
+        "for file in large/index node_modules/@org/sdk/index.js; do test -s $file; test ! -w $file; done",
+    ]
+    writes = "; ".join([*writes, f"exec {SERVE}"])
     version = prepare(bot(root, shell(f"set -e; {writes}"), ref=ref), root / ".cacheeval")
     stored, [trial] = played(version, task())
     assert not trial.failure, stored.output(trial.tag)
     assert not [*root.rglob("own.db"), *root.rglob(".cache")]
-    assert {file.read_text() for file in root.rglob("data/seed")} == {"seed"}
+    assert {file.read_text() for name in ("data/seed", "beside") for file in root.rglob(name)} == {"seed"}
