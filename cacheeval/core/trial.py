@@ -98,6 +98,8 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     """The agent got the task's text as written. In runs that 0.2.0 stored, the tag is in front of it."""
     first_output_s: tuple[float, ...] = ()
     """For each turn of a service in a paid mode: the wait for the first text of its own reply."""
+    service_start: tuple[float, float] | None = None
+    """From the launch of the service's instance to the end of its first turn: its time to set up."""
     alone: bool = False
     """The old version was not played beside it, since trials of that were kept from earlier runs."""
 

@@ -79,7 +79,7 @@ class Player:
         write_atomically(private_folder(self._folder) / "run.json", msgspec.json.encode(plan))
         own = MeasuredRun(StoredRun(self._folder))
         own.old_lifetimes = run.old_lifetimes
-        own.known_minutes = run.clocks("new").minutes
+        own.known_clocks = run.clocks("new")
         return own
 
     async def _played(

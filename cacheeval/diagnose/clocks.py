@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from cacheeval.cache.markers import breakpoints
 from cacheeval.cache.rules import RuleBook
 from cacheeval.core.exchange import Call
 from cacheeval.core.findings import Break
-from cacheeval.core.prompt import Prompt
+from cacheeval.core.prompt import Block, Prompt
 from cacheeval.core.usage import HOUR, MINUTE, Usage
 from cacheeval.diagnose.lineage import SUBSTANTIAL
 from cacheeval.diagnose.loss import reread_saving
@@ -22,6 +22,8 @@ from cacheeval.diagnose.text import VALUE, around
 from cacheeval.pricing import PriceBook
 
 DAY = 24 * HOUR
+INSTANCES = 3
+"""How many a service is taken to have in production."""
 _ZONE_STEP = 15 * MINUTE
 """The agent's time zone is not known, but every zone is a whole number of these from UTC."""
 _USUAL_ZONE_STEP = 30 * MINUTE
@@ -119,10 +121,12 @@ def latent_clocks(
     prices: PriceBook | None = None,
     *,
     every_s: float = MINUTE,
+    start_times: Callable[[Block], Sequence[Reading]] = lambda _: (),
 ) -> list[Break]:
     """At most one break, for a conversation that starts `every_s` after the last. `now` is the real time.
 
     The loss is an average: the shared prefix is written again whenever the clock has moved in between.
+    With `start_times`, which a service read as it started, it is written again whenever an instance was idle.
     """
     family = (rules or RuleBook()).of(prompt)
     if family is None or family.style == "none" or prompt.cache_object:
@@ -133,9 +137,11 @@ def latent_clocks(
         return []
     points, found = breakpoints(layout) if family.uses_markers else (), []
     for index, block in enumerate(layout.blocks[:head]):
-        for match, _, period, doubtful in readings(block.text, now, now + _DRIFT):
+        early = {each.end: each for each in start_times(block)}
+        present = {each.end: each for each in readings(block.text, now, now + _DRIFT)}
+        for match, end, period, doubtful in (present | early).values():
             # Seconds change by themselves, and are found then.
-            if period < MINUTE or (period == DAY and doubtful):
+            if end not in early and (period < MINUTE or (period == DAY and doubtful)):
                 continue
             if family.uses_markers:
                 safe = layout.sizes[max((length for length, _ in points if length <= index), default=0)]
@@ -144,17 +150,25 @@ def latent_clocks(
             behind = layout.sizes[head] - (safe if safe >= family.minimum else 0)
             if behind < SUBSTANTIAL:
                 continue  # It follows the shared part, where it belongs.
-            share = min(1.0, every_s / period)
             usage = Usage(behind, 0, {points[0][1]: behind} if points else {})
             call = Call(prompt.dialect, prompt.model)
             usd = reread_saving(prices, call, usage, behind) if prices else None
-            what = "today's date changes every day" if period == DAY else "a clock changes every minute"
+            if end in early:
+                lifetime = points[0][1] if points else family.ttls[0]
+                share = math.exp(-lifetime / (INSTANCES * every_s)) - math.exp(-lifetime / every_s)
+                what = (
+                    "a timestamp is fixed when the service starts, so each instance has a prefix of its own "
+                    f"to keep warm, until it restarts. The loss is a forecast, for {INSTANCES} instances and"
+                )
+            else:
+                share = min(1.0, every_s / period)
+                what = "today's date changes every day" if period == DAY else "a clock changes every minute"
+                what += ", and the shared prefix is then written again. The loss is a forecast, for"
             found.append(
                 Break(
                     "dynamic-value",
                     f"{block.path}, character {match.start()}",
-                    f"{what}, and the shared prefix is then written again. "
-                    f"The loss is a forecast, for conversations that start {every_s:g} s apart",
+                    f"{what} conversations that start {every_s:g} s apart",
                     math.ceil(behind * share),
                     None if usd is None else usd * share,
                     prompt.blocks.index(block),

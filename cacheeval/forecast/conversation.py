@@ -22,6 +22,8 @@ class Conversation(Struct, frozen=True):
     """How common it is. At 0 it only shows what conversations have in common."""
     has_turns: bool = True
     """False where the user speaks only once, so that whatever else comes back is a tool's."""
+    elsewhere: Sequence[Call] = ()
+    """The calls as another instance of the service would make them, where that differs."""
 
 
 def family_of(call: Call, rules: RuleBook) -> Family | None:

@@ -17,6 +17,7 @@ from cacheeval.core.exchange import Call
 from cacheeval.core.findings import Reuse
 from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import Usage
+from cacheeval.diagnose.clocks import INSTANCES
 from cacheeval.forecast.conversation import Conversation, came_before, family_of
 from cacheeval.forecast.pauses import Pauses, Span
 from cacheeval.measure.clock import PACE_S
@@ -102,6 +103,11 @@ def trace(conversation: Conversation, rules: RuleBook, pauses: Pauses) -> Trace:
         else:
             requests.append(bare)
     alive_s, places = tracer.shareable()
+    if conversation.elsewhere:  # Only one instance's conversations keep its own prefixes alive.
+        common = trace(
+            replace(conversation, calls=conversation.elsewhere, elsewhere=()), rules, pauses
+        ).alive_s
+        alive_s = {address: s if address in common else s / INSTANCES for address, s in alive_s.items()}
     return Trace(
         tuple(requests), alive_s, places, conversation.customer, conversation.weight, conversation.reuses
     )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from cacheeval.judging.forecasts import Dollars
 from cacheeval.judging.gathering import differences_of, results_of
 from cacheeval.judging.results import Comparison
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
+from cacheeval.measure.clock import start_times
 from cacheeval.store.sources import Sources, key_of, write_sources
 from cacheeval.versions.changes import changed_lines, is_published
 
@@ -166,7 +168,8 @@ def latent_clocks(run: MeasuredRun, side: Side) -> Sequence[Break]:
     prompt, probe = run.first_prompt(side), run.log.probe(side)
     if prompt is None or probe is None:
         return ()
-    return list(diagnose.latent_clocks(prompt, probe.started, run.rules, run.prices))
+    early = partial(start_times, clocks=run.clocks(side), service_start=probe.service_start)
+    return diagnose.latent_clocks(prompt, probe.started, run.rules, run.prices, start_times=early)
 
 
 def _guesses(run: MeasuredRun, faults: Sequence[diagnose.Fault]) -> Iterator[tuple[str, str]]:

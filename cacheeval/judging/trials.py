@@ -30,8 +30,10 @@ from cacheeval.judging.trial_log import TrialLog
 from cacheeval.measure.clock import (
     BETWEEN_TRIALS_S,
     Clocks,
+    Served,
     Spot,
     first_to_resume,
+    fixed_at_start,
     learn_clocks,
     on_virtual_clock,
 )
@@ -42,6 +44,8 @@ from cacheeval.suite.model import Suite
 
 _STARTS = 800
 """So many trials start a minute apart before the virtual day would turn."""
+_SHOW_A_START = 12
+"""So many trials are enough to tell what a service fixes as it starts."""
 
 Primers = tuple[Trial, ...]
 """The trials that warmed a cache. Of any but the first, only the opening call is played."""
@@ -92,8 +96,8 @@ class MeasuredRun:
         """By the new version, in the trials that have been read."""
         self.media: dict[Side, set[int]] = {side: set() for side in SIDES}
         """Likewise, the digests of the images and files that each sent."""
-        self.known_minutes: frozenset[Spot] = frozenset()
-        """Where another run has shown that a time of day is the clock's."""
+        self.known_clocks = Clocks()
+        """What another run has shown, which had the time to."""
 
         baseline = read_baseline(stored.baseline_file) if stored.baseline_file.exists() else None
         if baseline is not None and self.simulated:
@@ -242,10 +246,16 @@ class MeasuredRun:
 
     def conversation(self, trial: Trial, primers: Primers = (), *, as_asked: bool = True) -> Conversation:
         """The trial at a minute of its own. `as_asked` leaves it its own cache lifetimes."""
+        own = self._conversation(trial, primers, as_asked, instance=0)
+        if not (self.simulated and trial.service_start and self.clocks(trial.side).at_start):
+            return own
+        return replace(own, elsewhere=self._conversation(trial, primers, as_asked, instance=1).calls)
+
+    def _conversation(self, trial: Trial, primers: Primers, as_asked: bool, instance: int) -> Conversation:
         measured, task = self.measured(trial, primers), self.tasks[trial.task]
         if self.simulated or trial.role == "probe":
             minute = 1 if trial.role == "probe" else 2 + self.log.number(trial) % _STARTS
-            calls = self._paced(trial, minute * BETWEEN_TRIALS_S)
+            calls = self._paced(trial, minute * BETWEEN_TRIALS_S, instance)
         else:
             calls = self.calls(trial)
         if trial.side == "new" and not as_asked and (old := self.old_lifetimes):
@@ -321,13 +331,31 @@ class MeasuredRun:
             resumed = next((each for each in measured if each.task == resuming), None)
             shown_by = self.log.probe(side), next(iter(measured), None), resumed
             found = learn_clocks(*(self.calls(each) if each else [] for each in shown_by))
-            self._clocks[side] = found._replace(minutes=found.minutes | self.known_minutes)
+            known, at_start = self.known_clocks, self._fixed_at_start(self.log.probe(side), measured)
+            self._clocks[side] = found._replace(
+                minutes=found.minutes | known.minutes, at_start=at_start | known.at_start
+            )
         return self._clocks[side]
 
-    def _paced(self, trial: Trial, start: float) -> list[Call]:
+    def _fixed_at_start(self, probe: Trial | None, measured: Sequence[Trial]) -> frozenset[Spot]:
+        trials = filter(None, [probe, *measured[: min(self.plan.first_pairs, _SHOW_A_START)]])
+        return fixed_at_start(
+            Served(self.calls(t), t.started, t.service_start) for t in trials if t.service_start
+        )
+
+    def _paced(self, trial: Trial, start: float, instance: int = 0) -> list[Call]:
         clocks, steps = self.clocks(trial.side), self.tasks[trial.task].steps
         calls, waits = self.calls(trial), self._calls.of(trial).waits
-        return on_virtual_clock(calls, waits, clocks, began=trial.started, start=start, steps=steps)
+        return on_virtual_clock(
+            calls,
+            waits,
+            clocks,
+            began=trial.started,
+            start=start,
+            steps=steps,
+            service_start=trial.service_start,
+            instance=instance,
+        )
 
 
 def _terms(suite: Suite) -> tuple[object, ...]:

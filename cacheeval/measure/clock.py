@@ -8,6 +8,7 @@ result the same on every run, and prices a clock as production would.
 import re
 import time
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 from cacheeval.core.exchange import Call
 from cacheeval.core.prompt import Block, with_text
 from cacheeval.core.transcript import Step, Task, starts_process
-from cacheeval.core.usage import MINUTE
+from cacheeval.core.usage import HOUR, MINUTE
 from cacheeval.diagnose.clocks import DAY, TIME_OF_DAY, Reading, readings, stamps, unsure_minutes
 from cacheeval.dialects.tokens import estimate_tokens
 
@@ -30,7 +31,9 @@ BEFORE_RESUME_S = 120.0
 
 _START = 1_920_618_000
 """Monday 2030-11-11, 09:00 UTC. Its numbers read the same in any order, and padded or not."""
+_SERVICE_STARTED = -HOUR
 _DIGITS = re.compile(r"(\d\d*)")  # A pattern that opens with one character is sought much faster.
+_BARE_SECONDS = re.compile(r"\d\d?:\d\d:\d\d")
 _CALENDAR_PART = re.compile(r"\d+(?:st|nd|rd|th)?|[A-Z][a-z]{2,}| +")
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _NEARBY = 40
@@ -55,6 +58,45 @@ class Clocks(NamedTuple):
     """The paths of blocks whose clock is read again for each resumed turn."""
     minutes: frozenset[Spot] = frozenset()
     """Where a bare time of day moved with the real minute."""
+    at_start: frozenset[Spot] = frozenset()
+    """Where a service shows the time at which its instance started."""
+
+
+class Served(NamedTuple):
+    """One conversation with a service."""
+
+    calls: Sequence[Call]
+    began: float
+    service_start: tuple[float, float]
+
+
+def fixed_at_start(conversations: Iterable[Served]) -> frozenset[Spot]:
+    """Where each shows a time from its instance's start, and one of them began too late to have read it."""
+    values, stale, moved = defaultdict[Spot, set[str]](set), set[Spot](), set[Spot]()
+    for calls, began, service_start in conversations:
+        until = max((call.at or began for call in calls), default=began)
+        for block in {b.digest: b for b in _heads(calls) if _by_the_agent(b)}.values():
+            early = {each.stamp.start() for each in _times(block, *service_start)}
+            for each in _times(block, service_start[0], until):
+                if each.stamp.start() not in early:
+                    moved.add(_spot(block, each.stamp))
+            present = {each.stamp.start() for each in _times(block, began, until)}
+            for stamp in (stamp for stamp in stamps(block.text) if stamp.start() in early):
+                values[spot := _spot(block, stamp)].add(stamp[0])
+                stale |= set() if stamp.start() in present else {spot}
+    # Fixed text, such as a line from a log, can match a start by chance if it has no date.
+    bare = {spot for spot, seen in values.items() if len(seen) == 1 and _BARE_SECONDS.match(min(seen))}
+    return frozenset(stale - moved - bare)
+
+
+def start_times(block: Block, clocks: Clocks, service_start: tuple[float, float] | None) -> list[Reading]:
+    """What the block shows of its instance's start."""
+    found = _times(block, *service_start) if service_start and clocks.at_start else ()
+    return [each for each in found if _spot(block, each.stamp) in clocks.at_start]
+
+
+def _times(block: Block, since: float, until: float) -> Iterator[Reading]:
+    return (each for each in readings(block.text, since, until) if each.period < DAY and not each.doubtful)
 
 
 def first_to_resume(tasks: Iterable[Task]) -> str | None:
@@ -168,11 +210,16 @@ def on_virtual_clock(
     began: float,
     start: float,
     steps: Sequence[Step] = (),
+    service_start: tuple[float, float] | None = None,
+    instance: int = 0,
 ) -> list[Call]:
-    """Move a trial that really `began` then to `start`. `waits` gives each call's earlier pauses."""
+    """Move a trial that really `began` then to `start`. `waits` gives each call's earlier pauses.
+
+    A warm service has had conversations on each instance. So trials show the start of one, the `instance`.
+    """
     timed = sorted(zip(calls, waits, strict=True), key=_turn_order(calls))
     turns = {index: step for index, step in enumerate(steps) if starts_process(step)}
-    retimer, paced = _Retimer(clocks, began), list[Call]()
+    retimer, paced = _Retimer(clocks, began, service_start, instance), list[Call]()
     at, turn_at, day = start, start, 0
     previous, had_waited, had_turn = None, 0.0, 0
     for (call, waited), turn in zip(timed, _turns([call for call, _ in timed], list(turns)), strict=True):
@@ -234,8 +281,12 @@ class _Moment(NamedTuple):
 class _Retimer:
     """Rewrites the clocks of one trial, whose calls it is shown in order."""
 
-    def __init__(self, clocks: Clocks, began: float) -> None:
+    def __init__(
+        self, clocks: Clocks, began: float, service_start: tuple[float, float] | None, instance: int
+    ) -> None:
         self._clocks, self._began = clocks, began
+        self._service_start, self._started = service_start, _SERVICE_STARTED - instance * MINUTE
+        self._start_times: set[Reading] = set()
         self._found: dict[int, list[Reading]] = {}
         """By digest. Text is judged when it first appears, or the present could catch up with it."""
         self._first_shown: dict[str, float] = {}
@@ -275,10 +326,14 @@ class _Retimer:
             if spots := self._clocks.minutes:
                 unsure = unsure_minutes(block.text, self._began, moment.real)
                 self._found[block.digest] += (each for each in unsure if _spot(block, each.stamp) in spots)
-                self._found[block.digest].sort(key=lambda each: each.end)
+            self._start_times.update(early := start_times(block, self._clocks, self._service_start))
+            by_end = {each.end: each for each in (*self._found[block.digest], *early)}
+            self._found[block.digest] = [by_end[end] for end in sorted(by_end)]
         return self._found[block.digest]
 
     def _shown(self, reading: Reading, path: str, moment: _Moment) -> float:
+        if reading in self._start_times:
+            return self._started
         if reading.period == 1 and path in self._clocks.ticking:
             return moment.call
         # A short pause cannot show whether a minute ticks within a turn, so it is priced as if it did not.

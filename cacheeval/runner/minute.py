@@ -1,7 +1,7 @@
 """Lets the real minute turn for a version whose prompt shows it, or may.
 
 Nothing else tells an agent that reads its clock again on resume from one that keeps what it first read, or a
-bare time of day from fixed text.
+bare time of day from fixed text, or the minute of a service's start from that of each request.
 """
 
 import asyncio
@@ -18,7 +18,13 @@ from cacheeval.store.runs import StoredRun
 async def leave_the_probes_minute(run: MeasuredRun) -> None:
     """Comes before the first pair."""
     probes = filter(None, map(run.log.probe, run.played_sides if run.simulated else ()))
-    if ends := [probe.started + probe.time_s for probe in probes if maybe_minutes(run.calls(probe))]:
+
+    def in_doubt(probe: Trial) -> bool:
+        calls = run.calls(probe)
+        served = calls if probe.service_start else ()
+        return bool(maybe_minutes(calls)) or any(shows_the_minute(call, probe.started) for call in served)
+
+    if ends := [probe.started + probe.time_s for probe in probes if in_doubt(probe)]:
         await asyncio.sleep((max(ends) // MINUTE + 1) * MINUTE - time.time())
 
 

@@ -72,6 +72,7 @@ async def play(
         unserved=tuple(seen.unserved),
         verbatim=True,
         alias=agent.sandbox.alias,
+        service_start=agent.service_start if isinstance(agent, ServiceAgent) else None,
         agent_cpu_s=sum(turn.ended.cpu_s for turn in turns),
         first_output_s=tuple(turn.first_output_s for turn in turns if turn.first_output_s is not None),
     )

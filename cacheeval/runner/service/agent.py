@@ -33,6 +33,11 @@ class ServiceAgent:
         self._exchanged = b""
         """The last POST and its reply, for the log."""
 
+    @property
+    def service_start(self) -> tuple[float, float] | None:
+        service = self._service
+        return (service.launched, service.first_answered) if service.first_answered else None
+
     async def turn(self, user: User, prompt: str, gateway: TrialGateway, stopwatch: Stopwatch) -> Turn:
         service = self._service
         if service.process.over and not service.ended:
@@ -51,6 +56,7 @@ class ServiceAgent:
         gateway.seen.error = gateway.seen.error or service.calls.outside.seen.error
         seconds = (self._answered or time.time()) - began
         self._seconds += seconds
+        service.first_answered = service.first_answered or began + seconds
         self._log += (
             service.ended.output if service.ended else service.process.output.take()
         ) + self._exchanged

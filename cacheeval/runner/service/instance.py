@@ -35,11 +35,13 @@ class Service:
         self.calls = calls
         calls.outside.share(calls.outside, calls.handle)
         self.ended: Exit | None = None
+        self.launched, self.first_answered = 0.0, 0.0
         self._lacking = ""
         """What keeps it from being ready."""
 
     async def start(self, values: Mapping[str, str], limits: Limits) -> None:
         """Returns once it is ready, or has `ended`."""
+        self.launched = time.time()
         serve = partial(serving, handle=self.calls.handle)
         starting = self.sandbox.serving(self.version, key=self.key, values=values, serve=serve)
         self.process, ports = await self._held.enter_async_context(starting)
