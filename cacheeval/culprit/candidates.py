@@ -17,8 +17,9 @@ from cacheeval.sandbox.program import bytecode_of
 from cacheeval.suite.model import Version
 from cacheeval.versions.changes import INSTALLS, NEVER_SOURCE
 from cacheeval.versions.git import export
-from cacheeval.versions.packages.dependencies import own_setup
-from cacheeval.versions.packages.lending import copy_install
+from cacheeval.versions.packages.dependencies import own_setup, workspace_members
+from cacheeval.versions.packages.install_lines import installs_from_sources, without_node_installs
+from cacheeval.versions.packages.lending import copy_install, copy_node_modules
 from cacheeval.versions.setup import run_refs_setup
 from cacheeval.versions.stand_in import StandIn
 
@@ -44,6 +45,9 @@ class Candidates:
         self._ref = next((version for version in versions if version.origin and whole_repository), None)
         self._top, self._numbers = folder / "tree", count()
         self._dependencies: frozenset[Edit] | None = None
+        self._old_top = Path(versions[0].root, os.path.relpath(change.diff.top, change.diff.root)).resolve()
+        self._installed = False
+        """The folder has the Node packages that its manifests ask for."""
         self._written: dict[str, frozenset[Edit]] = {}
         self._ready: tuple[frozenset[Edit], Version] | None = None
         # Python and build tools take a file with the same size and time as unchanged.
@@ -74,7 +78,7 @@ class Candidates:
 
     def _start_afresh(self) -> None:
         remove(self._folder)
-        source, self._written = self._change.diff.top, {}
+        source, self._written, self._installed = self._change.diff.top, {}, False
         if self._ref:
             export(Path(self._ref.origin or ""), self._ref.commit or "HEAD", self._top)
             return
@@ -126,8 +130,23 @@ class Candidates:
             stand_in = StandIn(tree, self._top, tree / self._inner, ref.commit or "HEAD")
             setup = setup or own_setup(version, stand_in)
         if setup:
-            log = self._folder / "setup.log"
+            log, building = self._folder / "setup.log", without_node_installs(setup)
+            projects = (member for folder in (self._top, root) for member in workspace_members(folder))
+            reusable = building != setup and not any(map(installs_from_sources, projects))
+            if reusable and (self._installed or self._take_install()):
+                self._installed, setup = True, building
             run_refs_setup(
                 replace(version, setup=setup), root, tree, log, self._key_env, self._seconds_left()
             )
+            self._installed = reusable
         return version
+
+    def _take_install(self) -> bool:
+        """From a prepared version that has the same manifests and lock files."""
+        manifests = [file.path for file in self._change.diff.files if is_manifest(file.path)]
+
+        def stated(top: Path) -> list[bytes | None]:
+            return [(top / path).read_bytes() if (top / path).is_file() else None for path in manifests]
+
+        alike = (top for top in (self._change.diff.top, self._old_top) if stated(top) == stated(self._top))
+        return any(copy_node_modules(top, self._top) for top in alike)

@@ -6,11 +6,14 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cache
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from cacheeval.core.culprit import Lines
 from cacheeval.culprit.packages import Release, changed_releases, owners
+from cacheeval.suite.load import suite_file
+from cacheeval.suite.side_calls import RETRIEVAL_FILE
 from cacheeval.versions.changes import ChangedFile, Diff, differing_lines, lines_of
 
 _ALIKE, _MOST_ALIGNED = 0.6, 2500
@@ -43,11 +46,14 @@ class Change:
         self.diff, self.files = diff, {file.path: file for file in diff.files}
         self._texts: dict[str, tuple[list[bytes], list[bytes]]] = {}
         self._releases = {} if published else changed_releases(diff.files)
+        self._suite_file = cache(suite_file)
         self.hunks: list[Hunk] = []
         self._of_release = defaultdict[Release, Hunk](tuple)
 
     def read(self, file: ChangedFile) -> None:
         """Adds one of the diff's files. All the lines that choose one package's release are one hunk."""
+        if self._is_of_a_suite(file):
+            return
         old, new = lines_of(file.old), lines_of(file.new)
         if old is None or new is None or old == new:
             self.hunks.append((Edit(file.path, 0),))
@@ -68,6 +74,17 @@ class Change:
                     self._of_release[edit.release] += (edit,)
             if own := tuple(edit for edit in edits if not edit.release):
                 self.hunks.append(own)
+
+    def _is_of_a_suite(self, file: ChangedFile) -> bool:
+        """Both versions ran today's suite. An agent may live in its folder too, with files of its own."""
+        path = self.diff.top / file.path
+        folders = (folder for folder in path.parents if folder.is_relative_to(self.diff.top))
+        if (suite := next(filter(None, map(self._suite_file, folders)), None)) is None:
+            return False
+        if path == suite or path.name.lower() in ("task.yaml", "task.yml", RETRIEVAL_FILE):
+            return True
+        is_shared = file.old is None or path.is_relative_to(suite.parent / "tasks")
+        return is_shared and not self.diff.root.is_relative_to(suite.parent)
 
     def groups(self) -> list[list[Hunk]]:
         """Hunks that share a name which the other version lacks, such as a new function, go together.

@@ -121,3 +121,13 @@ def test_a_common_line_between_two_changes_of_a_long_file_is_no_edit(tmp_path):
     new = old.replace("step(70)", "step(-1)").replace("step(71)", "step(-2)")
     hunks = change_of(tmp_path, {"a.py": old}, {"a.py": new}).hunks
     assert [[edit.now for edit in hunk] for hunk in hunks] == [[b"step(-1)\n"], [b"step(-2)\n"]]
+
+
+def test_a_suites_files_are_no_hunks_but_an_agents_beside_them_are(tmp_path):
+    old = {"suites/a/agent.py": "1\n", "suites/a/tasks/t/repo/x.py": "1\n", "tasks/prompt.md": "1\n"}
+    added = ("suite.yaml", "tasks/t/task.yaml", "retrieval.msgpack", "check.sh")
+    new = dict.fromkeys([*old, *(f"suites/a/{name}" for name in added)], "2\n")
+    assert [hunk[0].path for hunk in change_of(tmp_path, old, new).hunks] == [
+        "suites/a/agent.py",
+        "tasks/prompt.md",
+    ]

@@ -18,6 +18,13 @@ NODE_INSTALLS = {
     "package-lock.json": "npm ci",
     "npm-shrinkwrap.json": "npm ci",
 }
+_INSTALL = "|".join(
+    sorted({*NODE_INSTALLS.values(), "npm install", "pnpm install", "yarn install", "bun install"})
+)
+_INSTALL_STEP = re.compile(
+    rf"(?m)(^|&&|[(;])\s*(?:{_INSTALL})(?: --(?:ignore-workspace|immutable|no-audit|no-fund))* *(?=$|&&|[);])"
+)
+_CHANGES_INSTALL = re.compile(r"prune|node_modules|--omit|--prod")
 _CODE = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".py", ".sh")
 
 
@@ -99,6 +106,21 @@ def node_setup(folder: Path, builds: list[Path]) -> str:
     ordered = _in_order(filter(has_build, builds))
     steps = (f"(cd {quote(str(p.relative_to(folder)))} && {tool} run build)" for p in ordered)
     return " && ".join([install, *steps])
+
+
+def without_node_installs(setup: str) -> str:
+    """The same script, for a project whose packages are in place. Unchanged if it also takes some away."""
+    return setup if _CHANGES_INSTALL.search(setup) else _INSTALL_STEP.sub(r"\1 true ", setup)
+
+
+def installs_from_sources(package: Path) -> bool:
+    """Whether what an install leaves can depend on more than the manifests."""
+    manifest = document(package / "package.json")
+    scripts, wanted = at(manifest, "scripts"), at(manifest, "dependencies") or {}
+    hooks = (scripts[name] for name in ("preinstall", "install", "postinstall", "prepare") if name in scripts)
+    return any(not re.fullmatch(r"husky( install)?", str(hook)) for hook in hooks) or any(
+        str(release).startswith("file:") for release in wanted.values()
+    )
 
 
 def _in_order(packages: Iterable[Path]) -> list[Path]:

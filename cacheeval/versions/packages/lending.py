@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -52,9 +52,8 @@ def lend(folder: Path, twin: Path, origin: Path, checkout: Path) -> None:
     Its files are hard links, so it takes little time and no space.
     """
     real = folder.resolve()
-    pointers = {file for name in _POINTERS for file in real.glob(f"{_SITES}/{name}")}
     links = (link.resolve() for name in _LINKS for link in real.glob(name) if link.is_symlink())
-    leads_back = any(os.fsencode(origin) in file.read_bytes() for file in pointers) or any(
+    leads_back = any(os.fsencode(origin) in file.read_bytes() for file in _pointers(real)) or any(
         link.is_relative_to(origin) and not link.is_relative_to(real) for link in links
     )
     with held(checkout):
@@ -71,17 +70,34 @@ def lend(folder: Path, twin: Path, origin: Path, checkout: Path) -> None:
         remove(twin)
         twin.mkdir()
         mark.touch()
-        moves = {folder: twin, real: twin, origin: checkout}
-        shutil.copytree(
-            real, twin, symlinks=True, ignore=partial(_caches, real), copy_function=_link, dirs_exist_ok=True
-        )
-        for file in [*pointers, *real.glob("bin/*"), *real.glob(".bin/*")]:
-            _retarget_text(twin / file.relative_to(real), moves)
-        for link in (link for name in _LINKS for link in twin.glob(name) if link.is_symlink()):
-            if (target := moved(link.readlink(), moves)) != link.readlink():
-                link.unlink()
-                link.symlink_to(target)
+        _copy(real, twin, {folder: twin, real: twin, origin: checkout}, _link)
         mark.write_text(state)
+
+
+def copy_node_modules(top: Path, other: Path) -> bool:
+    """Gives `other` those that `top` has installed, if any. No file is shared: a build may write there."""
+    found = [folder for folder in install_folders(top) if folder.name == "node_modules"]
+    if not found or any(folder.is_symlink() or (folder / _MARK).exists() for folder in found):
+        return False
+    for folder in found:
+        _copy(folder, other / folder.relative_to(top), {top: other}, shutil.copy2)
+    return True
+
+
+def _copy(real: Path, twin: Path, moves: Mapping[Path, Path], copy: Callable[[str, str], object]) -> None:
+    shutil.copytree(
+        real, twin, symlinks=True, ignore=partial(_caches, real), copy_function=copy, dirs_exist_ok=True
+    )
+    for file in [*_pointers(real), *real.glob("bin/*"), *real.glob(".bin/*")]:
+        _retarget_text(twin / file.relative_to(real), moves)
+    for link in (link for name in _LINKS for link in twin.glob(name) if link.is_symlink()):
+        if (target := moved(link.readlink(), moves)) != link.readlink():
+            link.unlink()
+            link.symlink_to(target)
+
+
+def _pointers(folder: Path) -> set[Path]:
+    return {file for name in _POINTERS for file in folder.glob(f"{_SITES}/{name}")}
 
 
 def copy_install(folder: Path, twin: Path) -> None:
