@@ -13,6 +13,7 @@ from cacheeval.cli.status import EXIT_STATUS
 from cacheeval.core.errors import InputError
 
 if TYPE_CHECKING:
+    from cacheeval.core.transcript import Task
     from cacheeval.recording.conversations import Conversation
     from cacheeval.recording.own_suite import Typed
     from cacheeval.suite.model import Suite, Version
@@ -59,7 +60,6 @@ def record(
     from cacheeval.core.transcript import User, starts_process
     from cacheeval.recording import own_suite
     from cacheeval.recording import record as recorder
-    from cacheeval.report.numbers import plural
     from cacheeval.runner.options import Options
     from cacheeval.sandbox.policy import allow_model
     from cacheeval.suite.secrets import conceal
@@ -108,15 +108,14 @@ def record(
                 say(conceal(line, key_env=key_env))  # The agent's output may repeat its arguments.
             raise Exit(EXIT_STATUS["invalid"]) from None
 
-    file, notes = recorder.save(recorded, suite, cwd)
+    file, notes = recorder.save(recorded, suite, kept := recorder.place_for_replaced(suite, cwd))
     if typed and own_suite.write_settings(suite, typed, cwd):
         say(f"Wrote the agent's command to {own_suite.near(own_suite.settings_file(suite), cwd)}.")
         say_what_to_set(typed)
-    steps = recorded.task.steps
-    size = f"{plural(len(steps), 'step')} in {plural(recorder.count_turns(steps), 'turn')}"
-    say(f"Wrote {own_suite.near(file, cwd)}: {size}.")
+    _say_written(file, recorded.task, cwd)
     for note in (*notes, *recorded.notes):
         say(note)
+    _say_replaced(kept, cwd)
     _warn_once(
         "tasks",
         cwd,
@@ -125,6 +124,26 @@ def record(
         "run again (mail, payments) can take its recorded result instead: see examples/fixed-results.",
     )
     say_how_to_run(suite, version, cwd)
+
+
+def _say_written(file: Path, task: "Task", cwd: Path) -> None:
+    from cacheeval.cli.output import say
+    from cacheeval.recording.own_suite import near
+    from cacheeval.recording.record import count_turns
+    from cacheeval.report.numbers import plural
+
+    size = f"{plural(len(task.steps), 'step')} in {plural(count_turns(task.steps), 'turn')}"
+    if beside := len(task.side_calls) + len(task.retrievals):
+        size += f", and {plural(beside, 'side call')}"
+    say(f"Wrote {near(file, cwd)}: {size}.")
+
+
+def _say_replaced(kept: Path, cwd: Path) -> None:
+    from cacheeval.cli.output import say
+    from cacheeval.recording.own_suite import near
+
+    if kept.exists():
+        say(f"A task's other keys are kept. The files as they were are in {near(kept, cwd)}.")
 
 
 def _warn_once(topic: str, cwd: Path, *lines: str) -> None:
@@ -149,8 +168,7 @@ def _record_all(suite: "Suite", version: "Version", cwd: Path) -> None:
     from msgspec.structs import replace
 
     from cacheeval.cli.output import say
-    from cacheeval.recording.own_suite import near
-    from cacheeval.recording.record import RecordingError, save, task_so_far, what_it_cost
+    from cacheeval.recording.record import RecordingError, place_for_replaced, save, task_so_far, what_it_cost
     from cacheeval.recording.renew import needing_transcripts, record_all
     from cacheeval.report.numbers import plural
     from cacheeval.suite.load import load_suite
@@ -168,19 +186,27 @@ def _record_all(suite: "Suite", version: "Version", cwd: Path) -> None:
         raise Exit(EXIT_STATUS["invalid"]) from None
     if not needing:
         return say("Every task has a transcript that suits the agent's tools. Nothing was spent.")
-    tell(*(f"{name} {why}." for name, why in needing.items()))
+    if lacking := sum(not task.has_transcript for task in suite.tasks):
+        say(f"{plural(lacking, 'task')} {'has' if lacking == 1 else 'have'} no transcript.")
+    tell(
+        *(
+            f"{task.name} {needing[task.name]}."
+            for task in suite.tasks
+            if task.has_transcript and task.name in needing
+        )
+    )
     _say_recording(suite, version)
     renewal = record_all(suite, version, [task_so_far(suite, name, None) for name in needing], cwd)
-    written = 0
+    written, kept = 0, place_for_replaced(suite, cwd)
     for name in needing:
         if isinstance(outcome := renewal.outcomes.get(name), RecordingError):
             tell(f"{name} was not written.", *outcome.lines)
         elif outcome is not None:
-            file, notes = save(outcome, suite, cwd)
-            tell(
-                f"Wrote {near(file, cwd)}: {plural(len(outcome.task.steps), 'step')}.", *notes, *outcome.notes
-            )
+            file, notes = save(outcome, suite, kept)
+            _say_written(file, outcome.task, cwd)
+            tell(*notes, *outcome.notes)
             written += 1
+    _say_replaced(kept, cwd)
     tell(*renewal.stopped.lines if renewal.stopped else ())
     say(f"Recorded {written} of {plural(len(needing), 'task')}. {what_it_cost(*renewal.spent)}")
     if written:

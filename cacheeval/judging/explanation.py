@@ -18,7 +18,9 @@ def explained(report: Report) -> str:
     """The report's reason, and what explains it."""
     new = [finding for finding in report.findings if finding.version == "new"]
     if report.verdict == "pass" and new:
-        return f"{report.reason} New, and under the thresholds: {named(new)}."
+        accepted = any(c.outcome == "accepted" and c.metric != "success_rate" for c in report.checks)
+        within = "within what was accepted" if accepted else "under the thresholds"
+        return f"{report.reason} New, and {within}: {named(new)}."
     blocking = [check for check in report.checks if check.outcome == "regress"]
     if report.verdict != "regress" or len(report.versions) < 2:
         return report.reason

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from cacheeval.core.figures import Mode
 from cacheeval.core.side_calls import Retrieval
@@ -41,12 +42,13 @@ class LoneTrial:
         self, cwd: Path, suite: Suite, version: Version, task: Task, mode: Mode, more: Sequence[Task] = ()
     ) -> None:
         private, now = private_folder(cwd / PRIVATE), datetime.now(UTC)
+        tasks = tuple(replace(each, vars=suite.vars | each.vars) for each in (task, *more))
         plan = Plan(
             id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
             created=now,
             price_date=now.date(),
             mode=mode,
-            suite=suite.with_only((task, *more)),
+            suite=suite.with_only(tasks),
             versions={"new": prepared_with_secrets(version, private, suite.provider.key_env)},
             first_pairs=1,
             max_pairs=1,
@@ -56,7 +58,7 @@ class LoneTrial:
         folder = private / "recordings" / plan.id
         private_folder(folder)
         write_atomically(folder / "run.json", msgspec.json.encode(plan))
-        self.stored, self._tasks = StoredRun(folder), (task, *more)
+        self.stored, self._tasks = StoredRun(folder), tasks
         self.played: list[Trial] = []
         """Those that have ended, also if the others were then stopped."""
         self.run = MeasuredRun(self.stored)

@@ -56,10 +56,8 @@ def task_so_far(suite: Suite, name: str, prompt: str | None) -> Task:
     """What the task's folder already says, read before anything is spent. Its prompt may be empty."""
     folder = Path(suite.folder, "tasks", checked_name(name, "--task"))
     if file := _task_file(folder):
-        task = load_task(file, prompt=prompt, lent=lent_tasks(Path(suite.folder), Path.cwd()))
-    else:
-        task = Task(name, prompt or "", repo=checked_repo(folder / "repo", folder))
-    return replace(task, vars=suite.vars | task.vars)
+        return load_task(file, prompt=prompt, lent=lent_tasks(Path(suite.folder), Path.cwd()))
+    return Task(name, prompt or "", repo=checked_repo(folder / "repo", folder))
 
 
 def record(suite: Suite, version: Version, task: Task, later: Sequence[User], cwd: Path) -> Recorded:
@@ -126,11 +124,6 @@ def transcribed(lone: LoneTrial, trial: Trial, task: Task, cwd: Path) -> Recorde
     task = with_side_calls(task, line, rounds, process_of)
     task = replace(task, counts=counts_of(rounds))
     notes = []
-    if beside := len(task.side_calls) + len(task.retrievals):
-        notes.append(
-            f"{beside} of its {len(read)} calls were side calls, such as a router, a title or an embedding. "
-            "A replay gives each its recorded reply."
-        )
     if trial.dialled:
         notes.append(f"The agent was refused the network, which the results may show. {dialling_fix(trial)}")
     if trial.trouble == UNGRADED:
@@ -179,8 +172,14 @@ def from_conversation(line: Conversation, task: Task, version: Version | None) -
     return Recorded(replace(task, prompt=task.prompt or user_words(line[0].prompt)), notes)
 
 
-def save(recorded: Recorded, suite: Suite, cwd: Path) -> tuple[Path, list[str]]:
-    """The task's file, and notes on what was left out of it and on what it replaces."""
+def place_for_replaced(suite: Suite, cwd: Path) -> Path:
+    """Out of the suite, where a copy would be committed with whatever the user has since taken out."""
+    place = cwd / PRIVATE / "replaced" / suite.name
+    return next(path for n in count(1) if not (path := place / str(n)).exists())
+
+
+def save(recorded: Recorded, suite: Suite, kept: Path) -> tuple[Path, list[str]]:
+    """The task's file, and notes on what was left out of it. What it replaces is copied to `kept`."""
     redact, notes = redactor(suite.provider.key_env), []
     if (task := redacted(recorded.task, redact)) != recorded.task:
         notes.append(f"It held a secret, which is written as {REDACTED}. A tool that needs it will fail.")
@@ -188,9 +187,10 @@ def save(recorded: Recorded, suite: Suite, cwd: Path) -> tuple[Path, list[str]]:
     earlier = _task_file(folder)
     replaced = [*filter(None, [earlier]), folder / RETRIEVAL_FILE]
     replaced += [Path(suite.folder, RETRIEVAL_FILE)] if recorded.outside else []
-    if replaced := [path for path in replaced if path.exists()]:
-        kept = _set_aside(replaced, Path(suite.folder), cwd / PRIVATE / "replaced" / suite.name)
-        notes.append(f"Its other keys are kept. What it replaces is in {near(kept, cwd)}.")
+    for path in replaced:
+        if path.exists() and not (copy := kept / path.relative_to(suite.folder)).exists():
+            private_folder(copy.parent)
+            write_atomically(copy, path.read_bytes())
     file = write_task(task, folder)
     if recorded.outside:
         outside = redacted(Task("", "", retrievals=recorded.outside), redact).retrievals
@@ -199,16 +199,6 @@ def save(recorded: Recorded, suite: Suite, cwd: Path) -> tuple[Path, list[str]]:
     if earlier and not earlier.samefile(file):
         earlier.unlink()
     return file, notes
-
-
-def _set_aside(files: Sequence[Path], suite: Path, place: Path) -> Path:
-    """Out of the suite, where a copy would be committed with whatever the user has since taken out."""
-    kept = next(path for n in count(1) if not (path := place / str(n)).exists())
-    for file in files:
-        copy = kept / file.relative_to(suite)
-        private_folder(copy.parent)
-        write_atomically(copy, file.read_bytes())
-    return kept
 
 
 def tools_called(line: Conversation) -> Iterator[str]:

@@ -59,7 +59,7 @@ def test_parallel_calls_a_sub_agent_and_a_side_call_replay_in_other_dialects(rep
 
     assert result.status == 0, result.output
     assert "runs the agent's tools for real" in result.output and "holds prompt text" in result.output
-    assert "1 of its 5 calls were side calls" in result.output
+    assert "and 1 side call." in result.output
     both, closing = load_task(task_file(repo)).steps
     assert isinstance(both, Parallel) and closing == Say("Both are settled.")
     assert [action.expect for action in both.actions] == [
@@ -89,7 +89,10 @@ def test_all_records_what_is_missing_or_stale_and_a_new_task_is_checked_before_t
     for name, text in tasks.items():
         (suite / "tasks" / name).mkdir(parents=True)
         (suite / "tasks" / name / "task.yaml").write_text(text)
-    (suite / "suite.yaml").write_text("new: agent\nversions:\n  agent: python -S {root}/bot.py {prompt}")
+    (suite / "suite.yaml").write_text(
+        "new: agent\nversions:\n  agent: python -S {root}/bot.py {prompt}\n"
+        "env: {PLAN: '{vars.plan}'}\nvars: {plan: gold}"
+    )
 
     checked = cacheeval(
         repo, "run", "--old", "agent", "--new", "sh -c 'python -S {root}/bot.py Hi; exit 3'", "--task", "new"
@@ -99,6 +102,8 @@ def test_all_records_what_is_missing_or_stale_and_a_new_task_is_checked_before_t
     result = cacheeval(repo, "record", "--all", "--unconfined", "--upstream", provider.url)
     assert (result.status, "Recorded 2 of 2 tasks" in result.output) == (0, True), result.output
     assert load_task(suite / "tasks/new/task.yaml").steps == (Say("You are welcome."),)
+    assert load_task(suite / "tasks/new/task.yaml").vars == {}  # Or it would not follow the suite's.
+    assert [result.output.count(said) for said in ("tasks/new", "new has", "replaced")] == [1, 0, 1]
     assert load_task(suite / "tasks/stale/task.yaml").steps[0].name == "lookup_order"
     assert (suite / "tasks/renamed/task.yaml").read_text() == tasks["renamed"]
     assert {body["messages"][0]["content"] for *_, body in provider.requests} == {"Thanks!", REFUND}

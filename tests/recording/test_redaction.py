@@ -10,7 +10,7 @@ from cacheeval.core.side_calls import Input, Retrieval, SideCall
 from cacheeval.core.transcript import Invoke, Parallel, Say, Task
 from cacheeval.gateway.upstream import keys
 from cacheeval.processes.environment import without_provider_keys
-from cacheeval.recording.record import Recorded, save
+from cacheeval.recording.record import Recorded, place_for_replaced, save
 from cacheeval.suite.load import load_task
 from cacheeval.suite.model import Suite
 
@@ -46,7 +46,9 @@ def test_the_vectors_that_a_recording_replaces_are_kept(tmp_path):
     suite = Suite("shop", str(tmp_path / "shop"), ())
     (tmp_path / "shop").mkdir()
     (tmp_path / "shop/retrieval.msgpack").write_bytes(b"paid for")
-    save(Recorded(TASK, [], VECTORS), suite, tmp_path)
+    kept = place_for_replaced(suite, tmp_path)
+    for _ in range(2):  # As for two tasks of one `record --all`.
+        save(Recorded(TASK, [], VECTORS), suite, kept)
     assert (tmp_path / ".cacheeval/replaced/shop/1/retrieval.msgpack").read_bytes() == b"paid for"
 
 
