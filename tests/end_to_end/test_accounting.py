@@ -62,6 +62,8 @@ def test_a_paid_run_spends_nothing_on_a_break_that_the_free_check_finds(project)
         assert project.cacheeval("report").status == 3, "the check alone is no pass of a paid run"
         result = project.cacheeval(*paid)
         assert (result.status, result.report["mode"]) == (0, "replay"), result.output
+        simulated = project.cacheeval("run", "--new", "minutes")
+        assert "New, and within what was accepted" in simulated.report["reason"]
 
 
 def test_a_baseline_serves_the_tasks_that_it_still_has_and_another_model_is_judged(project):
