@@ -75,9 +75,12 @@ def init(
 
     cwd = Path.cwd()
     suite = own_suite.own_suite(suite_name, cwd)
-    if anew := bool(serve or preset or command) and own_suite.is_draft(suite, cwd):
-        anew = not (command and command[0] in suite.versions)
-    if anew:
+    is_draft = own_suite.is_draft(suite, cwd)
+    names_another = bool(serve or preset or (command and command[0] not in suite.versions))
+    drafted = own_suite.drafted_service(suite) if is_draft and not (names_another or resume) else None
+    if drafted:
+        variables = [*(f"{name}={value}" for name, value in suite.vars.items()), *variables]
+    if anew := is_draft and bool(names_another or drafted):
         suite = replace(suite, versions={}, new=None, vars={})
     presets = find_presets(Path(suite.folder))
     if preset and command:
@@ -99,6 +102,8 @@ def init(
         typed = own_suite.typed_service(service, header or (), suite, cwd)
     elif stray := [name for name, value in (*service.items(), ("header", header)) if value]:
         raise InputError(f"--{stray[0]} is for a service: give --serve COMMAND")
+    elif drafted:
+        typed = drafted
     else:
         words = command or [preset or suite.new or _ask(list(presets))]
         typed = own_suite.as_typed(words, resume, cwd, key_env=key_env)
@@ -165,7 +170,6 @@ def init(
         return say(f"Next: add `tasks_from: ci-repair` to {settings}.")
     usual = own_suite.own_suite(suite.folder, cwd).vars
     own = "".join(f" --var {name}=VALUE" for name in vars_in(version) if name not in usual)
-    say(f"If you have test cases, as CSV, JSONL or traces: cacheeval import{option} FILE")
     say(f'Next: cacheeval record{option} --task NAME{own} --prompt "what a user would ask"')
     return say(f"Or, with no key, start from the test cases that you have: cacheeval import{option} FILE")
 

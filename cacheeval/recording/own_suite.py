@@ -160,6 +160,12 @@ def is_draft(suite: Suite, cwd: Path) -> bool:
     return settings_file(suite).exists() and _draft_mark(suite, cwd).exists()
 
 
+def drafted_service(suite: Suite) -> Typed | None:
+    """The service in a draft, as it was typed, so that `init` can finish the draft without its options."""
+    version = suite.versions.get(USUAL_NAME)
+    return Typed(version.start, None, {}, version) if version and version.serve else None
+
+
 def mark_draft(suite: Suite, cwd: Path, *, draft: bool) -> None:
     mark = _draft_mark(suite, cwd)
     if draft:

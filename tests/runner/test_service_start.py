@@ -54,6 +54,7 @@ def test_init_says_that_it_made_a_var_up_and_takes_a_real_one(edit_bot, capsys):
     assert command(*INIT) == 4
     assert "add `--var customer=VALUE`" in " ".join("".join(capsys.readouterr()).split())
     assert not command("init", "--var", "customer=c1", "--no-workflow")
+    assert load_suite(None, Path.cwd(), with_tasks=False).vars == {"customer": "c1"}
 
 
 def test_a_second_init_replaces_only_an_untouched_failure_and_its_vars_serve_tasks(
