@@ -1,14 +1,17 @@
 """One case on its way from a file to a task."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Task
+from cacheeval.suite.document import shown
 
 Expected = Literal["contains", "equals", "rubric"]
 
@@ -54,3 +57,21 @@ class Case(Struct, frozen=True):
     """Then its id is the same in any file."""
     notes: tuple[str, ...] = ()
     """What was left out or made up, in words that many cases can share."""
+
+
+def with_customer(cases: Sequence[Case], field: str) -> list[Case]:
+    """`field` keeps its own name too, as the request may use that."""
+    name = var_name(field)
+    if not any(name in case.task.vars for case in cases):
+        known = ", ".join(sorted({each for case in cases for each in case.task.vars})) or "none"
+        raise InputError(f"--customer names {shown(field)}, which no case has; their fields are: {known}")
+    return [
+        replace(case, task=replace(case.task, vars=case.task.vars | {"customer": who}))
+        if (who := case.task.vars.get(name))
+        else case
+        for case in cases
+    ]
+
+
+def var_name(field: str) -> str:
+    return re.sub(r"[^\w-]+", "_", field)

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from cacheeval.cases.case import Case, Choices, Expected, Place
+from cacheeval.cases.case import Case, Choices, Expected, Place, var_name
 from cacheeval.cases.promptfoo_assertions import escaped
 from cacheeval.cases.templates import names_in, render
 from cacheeval.cases.transcripts import transcribe
@@ -112,11 +112,7 @@ def opening(fields: dict[str, Any], prompt: Any, all_names: list[str]) -> tuple[
         notes += made
     else:
         task = Task("", as_text(prompt))
-    variables = {
-        re.sub(r"[^\w-]+", "_", name): as_text(value)
-        for name, value in fields.items()
-        if value not in (None, "")
-    }
+    variables = {var_name(name): as_text(value) for name, value in fields.items() if value not in (None, "")}
     if customer := _customer(fields):
         variables = {name: text for name, text in variables.items() if name.lower() != "customer"}
         variables = {"customer": customer} | variables

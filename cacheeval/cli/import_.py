@@ -28,10 +28,13 @@ def import_(
     expected: Annotated[
         Literal["contains", "equals", "rubric"], Option(help="The assertion that an expected answer becomes.")
     ] = "contains",
+    customer: Annotated[
+        str | None, Option(metavar="FIELD", help="The field that says who asks, such as account_id.")
+    ] = None,
 ) -> None:
     """Write tasks from CSV or JSONL cases, promptfoo's tests, lists of chat messages, or the traces of
     Langfuse, LangSmith or OpenTelemetry."""
-    from cacheeval.cases.case import Choices
+    from cacheeval.cases.case import Choices, with_customer
     from cacheeval.cases.reading import read_cases
     from cacheeval.cases.saving import plan, write
     from cacheeval.cases.templates import names_in
@@ -47,6 +50,8 @@ def import_(
     cases, left_out = read_cases(files, Choices(prompt, expected))
     if not cases:
         raise InputError("no model call in these traces holds a user's words and succeeded")
+    if customer is not None:
+        cases = with_customer(cases, customer)
     planned = plan(cases, Path(suite.folder))
     write(planned)
 
@@ -55,6 +60,9 @@ def import_(
     say(f"{plural(len(planned), 'task')} in {near(Path(suite.folder, 'tasks'), cwd)}: {outcomes}.")
     for line in _summary(planned):
         say(line)
+    names = sorted({name for case in cases for name in case.task.vars})
+    if names and "customer" not in names:
+        say(f"No case names its customer. If a field does ({_some(names)}), add --customer FIELD.")
     if left_out:
         say(f"Left out {plural(len(left_out), 'model call')} with no user's words, such as {left_out[0]}.")
     if counts["new"] or counts["updated"]:

@@ -13,7 +13,9 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Unchecked
 from cacheeval.recording.write import task_text
 from cacheeval.suite.document import parse_document
+from cacheeval.suite.load import load_suite
 from cacheeval.suite.tasks import read_task
+from support.commands import command
 from support.importing import imported, saved
 
 CLEAN = 'id,question,expected,customer\n1,"Hi, you\nthere",Hello,007\n'
@@ -148,3 +150,17 @@ def test_one_bad_file_and_nothing_is_written(name, text, error):
 def test_a_column_of_phrases_is_checked(column, cell, checks):
     task = read_row({"question": "Hi", column: cell}, Place("cases.csv", 2), Choices()).task
     assert (list(task.assertions), task.unchecked) == (checks, ())
+
+
+def test_any_field_can_name_the_customer(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("cases.csv").write_text("id,question,Holder id\na,Hi.,p1\nb,Bye.,\n")
+    assert not command("import", "cases.csv")
+    assert "(Holder_id), add --customer" in " ".join("".join(capsys.readouterr()).split())
+    with pytest.raises(InputError, match="their fields are: Holder_id"):
+        command("import", "cases.csv", "--customer", "holder")
+    assert not command("import", "cases.csv", "--customer", "Holder id")
+    assert [task.vars for task in load_suite(None, tmp_path).tasks] == [
+        {"Holder_id": "p1", "customer": "p1"},
+        {},
+    ]
