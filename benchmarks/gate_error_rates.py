@@ -25,16 +25,18 @@ from msgspec.structs import replace
 from populations import MADE_UP, Change, MadeUpAgent, RealAgent, read_agents
 
 from cacheeval.core.figures import SIDES, STATES, Side, TrialFigures
+from cacheeval.core.thresholds import DEFAULT_LIMITS
 from cacheeval.core.transcript import Task
 from cacheeval.core.trial import Role, Trial
 from cacheeval.core.usage import Cost
 from cacheeval.gate.baseline import make_baseline
+from cacheeval.gate.sequential import DOUBT
 from cacheeval.judging.results import Results
 from cacheeval.judging.schedule import Pair, schedule
 from cacheeval.judging.trial_log import TrialLog
 
-USD_A_TRIAL = 0.122
-"""On average, priming included. The default cap then buys 89 pairs, with its room to spare."""
+USD_A_TRIAL, AFFORDABLE = 0.122, 89
+"""On average, priming included. The default cap then buys that many pairs, with its room to spare."""
 CHANGES = {
     "unchanged": Change(),
     "success -10 points": Change(success=-0.10),
@@ -174,6 +176,12 @@ def main() -> None:
                     print_row((terms, change, name), rows[-1])
             if len(rows) > 1:
                 print_row((terms, change, "**mean**"), np.mean(rows, axis=0))
+    if real := [agent for agent in populations.values() if isinstance(agent, RealAgent) and agent.success]:
+        far = 2 * (DEFAULT_LIMITS["cost_per_success_usd"].change or 0)
+        best = np.mean([agent.best_chance_to_pass(AFFORDABLE, far, DOUBT) for agent in real])
+        print(
+            f"\nWith {AFFORDABLE} pairs, no test of cost passes over {best:.0%} of unchanged runs."
+        )
     print(f"\n{options.runs} runs a row, seed {options.seed}, {time.process_time():.0f} CPU seconds")
 
 

@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass
+from statistics import NormalDist, fmean
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -61,6 +62,15 @@ class RealAgent:
 
     def shows(self, change: Change) -> bool:
         return not change.hit_rate and change.ttft == 1 and (self.timed or change.time == 1)
+
+    def best_chance_to_pass(self, pairs: int, far: float, doubt: float) -> float:
+        """Unchanged, by the most powerful test that rules out a share `far` more cost per success.
+
+        That is one test on all the pairs, with the variance known. It is a normal approximation.
+        """
+        influences = (np.array(own)[:, :2] @ (-1 / self.success, 1 / self.size) for own in self.trials)
+        error = math.sqrt(2 * fmean(own.var() for own in influences) / pairs)
+        return NormalDist().cdf(math.log1p(far) / error + NormalDist().inv_cdf(doubt)) if error else 1.0
 
     def drawn(self, rng: random.Random) -> Draw:
         def draw(task: int, state: State, change: Change, moment: int) -> Outcome:
