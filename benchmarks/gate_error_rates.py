@@ -179,9 +179,7 @@ def main() -> None:
     if real := [agent for agent in populations.values() if isinstance(agent, RealAgent) and agent.success]:
         far = 2 * (DEFAULT_LIMITS["cost_per_success_usd"].change or 0)
         best = np.mean([agent.best_chance_to_pass(AFFORDABLE, far, DOUBT) for agent in real])
-        print(
-            f"\nWith {AFFORDABLE} pairs, no test of cost passes over {best:.0%} of unchanged runs."
-        )
+        print(f"\nWith {AFFORDABLE} pairs, no test of cost passes over {best:.0%} of unchanged runs.")
     print(f"\n{options.runs} runs a row, seed {options.seed}, {time.process_time():.0f} CPU seconds")
 
 

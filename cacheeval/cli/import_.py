@@ -69,12 +69,14 @@ def import_(
         say("Tasks hold your users' words and tool results: read them before you commit them.")
     named = suite_argument(suite, cwd)
     option = ["--suite", named] if named else []
+    run = shlex.join(filter(None, ["cacheeval", "run", named]))
     if not (suite.versions or suite.new):
         say(f"Next, say how your agent starts: {shlex.join(['cacheeval', 'init', *option])}")
     elif not all(case.task.has_transcript for case in cases):
-        say(f"Next, record the missing transcripts: {shlex.join(['cacheeval', 'record', *option, '--all'])}")
+        say(f"Next: {run}. That checks only the first call of a task with no transcript.")
+        say(f"To record those: {shlex.join(['cacheeval', 'record', *option, '--all'])}")
     else:
-        say(f"Next: {shlex.join(filter(None, ['cacheeval', 'run', named]))}")
+        say(f"Next: {run}")
 
 
 def _summary(planned: "Sequence[Planned]") -> "Iterator[str]":

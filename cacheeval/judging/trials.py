@@ -41,6 +41,7 @@ from cacheeval.measure.trials import Measured, measure
 from cacheeval.pricing import PriceBook
 from cacheeval.store.runs import StoredRun
 from cacheeval.suite.model import Suite
+from cacheeval.suite.variables import vars_in
 
 _STARTS = 800
 """So many trials start a minute apart before the virtual day would turn."""
@@ -321,7 +322,8 @@ class MeasuredRun:
         if trial.side not in self._chains:
             first = self.log.having("measured", trial.side)
             played = [*first, *self.log.having("repeat", trial.side)]
-            self._chains[trial.side] = primers_of(played, len(first), self.tasks)
+            sent = vars_in(*self.plan.versions.values())
+            self._chains[trial.side] = primers_of(played, len(first), self.tasks, sent)
         probe = self.log.probe(trial.side)
         return self._chains[trial.side].get(trial.tag, (probe,) if probe else ())
 

@@ -39,3 +39,13 @@ def test_no_trial_primes_many_even_while_one_task_is_played_again_and_again():
 def test_a_scenario_primes_nothing():
     _, _, primers = chained("aaa", 21, scenario=2)
     assert {primer.task for own in primers.values() for primer in own} == {"0", "1"}
+
+
+def test_with_no_customer_named_a_trial_follows_one_that_sent_other_values():
+    """Cases are often grouped by who asks, and a neighbour would share that person's prefix."""
+    values = ({"holder": str(n // 25), "order": str(n), "plan": "basic"} for n in range(75))
+    tasks = {str(n): Task(name=str(n), prompt="Go.", vars=own) for n, own in enumerate(values)}
+    trials = [Trial(name, "new", name, pair=int(name)) for name in tasks]
+    primers = primers_of(trials, len(trials), tasks, ["holder", "order", "plan"])
+    assert all(int(first.task) // 25 != int(tag) // 25 for tag, own in primers.items() for first in own)
+    assert len(primers) == 75
