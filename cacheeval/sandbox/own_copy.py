@@ -7,7 +7,7 @@ import os
 import shutil
 import stat
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from cacheeval.versions.packages.lending import is_install
 
 _MOST_BYTES = 512 << 20
 """Of one copy. The largest files and folders, which would take it past that, stay read-only."""
-_BYTES_AN_ENTRY = 16 << 10
+_BYTES_AN_ENTRY = 128 << 10
 """Making one takes about as long as copying this much."""
 _BESIDE_PACKAGES = (".bin", ".cache", ".vite", ".vite-temp")
 
@@ -39,10 +39,10 @@ class _Entry(NamedTuple):
     """Set where it is no copy, but the view of that place."""
 
 
-def plan_copy(view: Sequence[Mount], root: Path) -> OwnCopy:
-    """`view` shows the checkout at ROOT, and the service runs in `root`."""
+def plan_copy(view: Sequence[Mount], root: Path, spared: Collection[Path] = ()) -> OwnCopy:
+    """`view` shows the checkout at ROOT, and the service runs in `root`. What is `spared` stays read-only."""
     entries, mounts = list[Mount](), list[Mount]()
-    tree = _Tree(view, root)
+    tree = _Tree(view, root, spared)
 
     def take(entry: _Entry, room: int) -> int:
         """Gives the room that is left."""
@@ -81,8 +81,8 @@ def make_copy(plan: OwnCopy, folder: Path) -> None:
 class _Tree:
     """What a view shows, entry by entry."""
 
-    def __init__(self, view: Sequence[Mount], root: Path) -> None:
-        self.mounted, self._root = {mount.place: mount for mount in view}, root
+    def __init__(self, view: Sequence[Mount], root: Path, spared: Collection[Path]) -> None:
+        self.mounted, self._root, self._spared = {mount.place: mount for mount in view}, root, spared
         self._towards_mounts = defaultdict[Path, set[Path]](set)
         for place in self.mounted:
             for step in (place, *place.parents):
@@ -104,7 +104,8 @@ class _Tree:
                 )
             if mount.place.name == "node_modules":
                 return self._node_modules(mount)
-            if is_install(Path(mount.source)) and not self._root.is_relative_to(mount.place):
+            needless = mount.place in self._spared or is_install(Path(mount.source))
+            if needless and not self._root.is_relative_to(mount.place):
                 return as_it_is
         return _folder(mount, [self.entry(each) for each in self._inside(mount)])
 

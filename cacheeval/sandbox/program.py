@@ -295,7 +295,10 @@ class _Survey:
         if program.helpers is None:
             return replace(program, mounts=(*mounts, *checkout))
         # A service runs in its own folder, where many keep a database, a log or what they compile.
-        own_copy = plan_copy(checkout, root)
+        tasks = (
+            [ROOT / self.folder.relative_to(self.tree) / "tasks"] if _inside(self.folder, [self.tree]) else []
+        )
+        own_copy = plan_copy(checkout, root, tasks)
         return replace(program, mounts=(*mounts, *own_copy.mounts), own_copy=own_copy)
 
     def _standing_in(self, ref: StandIn, read: list[Path], write: list[Path]) -> list[Mount]:

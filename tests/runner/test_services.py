@@ -262,15 +262,18 @@ def test_many_cores_and_a_paid_runs_jobs_start_no_more_services_for_the_free_che
 @SANDBOXED
 @pytest.mark.parametrize("ref", [None, "main"])
 def test_a_service_can_write_in_its_folder_and_no_real_file_changes(root, ref, monkeypatch):
-    monkeypatch.setattr("cacheeval.sandbox.own_copy._MOST_BYTES", 1 << 20)
-    files = {"bot.py": (root / "bot.py").read_text(), "data/seed": "seed", "large/index": "0" * (1 << 20)}
-    commit(root, files | {"beside": "seed", "large/.env": "KEY=1", ".gitignore": ".cacheeval"})
+    monkeypatch.setattr("cacheeval.sandbox.own_copy._MOST_BYTES", 8 << 20)
+    files = {"bot.py": (root / "bot.py").read_text(), "data/seed": "seed", "large/index": "0" * (8 << 20)}
+    commit(
+        root, files | {"beside": "seed", "large/.env": "KEY=1", ".gitignore": ".cacheeval", "tasks/t": "t"}
+    )
     installed = {"node_modules/@org/sdk/index.js": "sdk", "node_modules/.env": "KEY=1"}
     write_files(root, installed | {".env": "KEY=1", ".ssh/key": "1"})
     writes = [
         'test -z "$(grep -Rs KEY=1 .)$(find . -name key -o -name HEAD)"',
         "echo 1 > own.db; echo 2 > data/seed; echo 2 > beside; mkdir node_modules/.cache",
         "for file in large/index node_modules/@org/sdk/index.js; do test -s $file; test ! -w $file; done",
+        "true" if ref else "test ! -w tasks/t",  # A ref's suite is made here at its checkout.
     ]
     writes = "; ".join([*writes, f"exec {SERVE}"])
     version = prepare(bot(root, shell(f"set -e; {writes}"), ref=ref), root / ".cacheeval")
