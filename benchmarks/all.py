@@ -130,7 +130,7 @@ def line(row):
     cells = (
         row.job,
         f"{row.ours:.3g} {row.unit}",
-        "; ".join(f"{name} {value:.3g} {row.unit}" for name, value in peers) or "none installed",
+        "; ".join(f"{name} {value:.3g} {row.unit}" for name, value in peers),
         "" if ratio is None else f"{ratio:.2g}",
         *target,
     )
