@@ -55,6 +55,11 @@ class Check(Struct, frozen=True):
     at_traffic: bool = False
     """The cost is the forecast's."""
 
+    @property
+    def asked(self) -> object:
+        """The same for checks that answer one question, on whatever trials."""
+        return self.metric, self.state, self.scope, self.against, self.limit
+
     def noted(self, outcome: Outcome, kind: NoteKind) -> "Check":
         return replace(self, outcome=outcome, note=NOTES[kind], note_kind=kind)
 

@@ -36,12 +36,12 @@ def overturned(
     def answers(figures: Sequence[TrialFigures]) -> dict[object, Check]:
         weighted, against = evenly_weighted(figures), terms.against_baseline
         found = decided(weighted, terms.thresholds, terms.accepted, against_baseline=against)
-        return {_asked(check): check for _, check in found}
+        return {check.asked: check for _, check in found}
 
     plain, others = answers(trials), answers(otherwise)
 
     def opposite(check: Check) -> Check | None:
-        own, other = plain.get(_asked(check)), others.get(_asked(check))
+        own, other = plain.get(check.asked), others.get(check.asked)
         # Where repeats or hidden breaks decided it, these figures did not.
         if own is None or other is None or own.outcome != check.outcome:
             return None
@@ -74,7 +74,3 @@ def in_doubt(judgement: Judgement, about: Difference, why: Callable[[Check], str
         both = zip(judgement.checks, checks, strict=True)
         return replace(judgement, checks=tuple(was if was.outcome == "regress" else now for was, now in both))
     return replace(held, doubts=judgement.doubts + (() if reason else (about,)))
-
-
-def _asked(check: Check) -> object:
-    return check.metric, check.state, check.scope, check.against, check.limit

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cacheeval.core.figures import TrialFigures
 from cacheeval.core.thresholds import Thresholds
-from cacheeval.core.verdict import Check, Judgement
+from cacheeval.core.verdict import Judgement
 from cacheeval.gate.accepted import Accepted
 from cacheeval.gate.conclude import conclude, given_successes
 from cacheeval.gate.matching import matched
@@ -34,10 +34,10 @@ def judge_pooled(
     judgement = judge_noisy(pooled, thresholds, Setting("gated"), this_round, seed, accepted)
     if judgement.verdict == "regress":
         own = judge_paired(fresh, thresholds, this_round, seed=seed, accepted=accepted)
-        confirmed = {_subject(check) for check in own.checks if check.outcome == "regress"}
+        confirmed = {check.asked for check in own.checks if check.outcome == "regress"}
         checks = [
             check.noted("inconclusive", "unconfirmed")
-            if check.outcome == "regress" and _subject(check) not in confirmed
+            if check.outcome == "regress" and check.asked not in confirmed
             else check
             for check in judgement.checks
         ]
@@ -45,10 +45,6 @@ def judge_pooled(
     return (
         judgement if any(t.success for t in pooled if t.side == "new") else given_successes(judgement, fresh)
     )
-
-
-def _subject(check: Check) -> object:
-    return check.metric, check.state, check.scope, check.limit
 
 
 def drifted(kept: Sequence[TrialFigures], fresh: Sequence[TrialFigures]) -> str:

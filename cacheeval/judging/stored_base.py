@@ -19,7 +19,7 @@ from cacheeval.store.private import write_atomically
 _T = TypeVar("_T")
 
 
-class KeptTrial(Struct, frozen=True):
+class BaseTrial(Struct, frozen=True):
     trial: Trial
     traits: Traits
     cold: Measured
@@ -28,7 +28,7 @@ class KeptTrial(Struct, frozen=True):
 
 class StoredBase(Struct, frozen=True):
     made: datetime
-    trials: dict[str, KeptTrial]
+    trials: dict[str, BaseTrial]
     """The probe and the first round, by tag."""
     outline: tuple[tuple[Part, str], ...]
     """Of its first request."""

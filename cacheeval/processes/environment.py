@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from shutil import which
@@ -135,20 +135,26 @@ def _manager(shims: Path, path: str) -> str | None:
     return which(name, path=os.pathsep.join([path, str(shims.parent / "bin"), str(shims.parent / "libexec")]))
 
 
-@cache
-def _selected(manager: str, program: str, project: Path, path: str) -> str | None:
+def answer_of(words: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float) -> str:
+    """What one of the user's own tools prints. Empty if it fails."""
     try:
-        answer = subprocess.run(
-            [manager, "which", program],
-            cwd=project,
-            env=without_provider_keys(os.environ) | {"PATH": path},
+        done = subprocess.run(
+            words,
+            cwd=cwd,
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=20,
+            timeout=seconds,
             check=True,
         )
     except (OSError, subprocess.SubprocessError):
-        return None
-    folder = str(Path(os.fsdecode(answer.stdout.strip())).parent)
+        return ""
+    return os.fsdecode(done.stdout.strip())
+
+
+@cache
+def _selected(manager: str, program: str, project: Path, path: str) -> str | None:
+    env = without_provider_keys(os.environ) | {"PATH": path}
+    folder = str(Path(answer_of([manager, "which", program], project, env, 20)).parent)
     # The choice may be "system", whose folder must keep its place on PATH.
     return folder if folder.startswith("/") and folder not in path.split(os.pathsep) else None

@@ -17,7 +17,7 @@ from cacheeval.judging.gathering import results_of
 from cacheeval.judging.results import Comparison
 from cacheeval.judging.rules import judge
 from cacheeval.judging.steps import Repeat, Step
-from cacheeval.judging.stored_base import KeptTrial, StoredBase
+from cacheeval.judging.stored_base import BaseTrial, StoredBase
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.measure.metrics import add_tallies
 from cacheeval.measure.trials import Measured
@@ -83,14 +83,14 @@ def _states(run: MeasuredRun, trial: Trial) -> list[Measured]:
     return [each.measured for each in run.measured_pair([trial])]
 
 
-def _kept(run: MeasuredRun, trial: Trial) -> KeptTrial:
+def _kept(run: MeasuredRun, trial: Trial) -> BaseTrial:
     def bare(measured: Measured) -> Measured:
         reuses = tuple(replace(reuse, breaks=()) for reuse in measured.reuses if reuse.shielded)
         return replace(measured, breaks=tuple(map(without_text, measured.breaks)), reuses=reuses, usages=())
 
     cold, warm = [run.measured(trial)] * 2 if trial.role == "probe" else _states(run, trial)
     # No trial of a later run can draw this tag.
-    return KeptTrial(replace(trial, tag=f"base-{trial.tag}"), run.traits_of(trial), bare(cold), bare(warm))
+    return BaseTrial(replace(trial, tag=f"base-{trial.tag}"), run.traits_of(trial), bare(cold), bare(warm))
 
 
 def _is_steady(run: MeasuredRun, trials: Sequence[Trial]) -> bool:

@@ -5,7 +5,6 @@ Each finds it by HOME and the project's path. A trial has neither of the user's,
 
 import os
 import re
-import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from shutil import which
 from typing import NamedTuple
 
 from cacheeval.processes.command import fill, split
-from cacheeval.processes.environment import without_provider_keys
+from cacheeval.processes.environment import answer_of, without_provider_keys
 from cacheeval.suite.model import Version
 from cacheeval.versions.packages.installs import paths_in
 from cacheeval.versions.stand_in import StandIn
@@ -68,17 +67,7 @@ def managed_project(version: Version, root: Path) -> Managed | None:
 @cache
 def _asked(program: str, folder: Path, active: str) -> Path | None:
     env = {name: text for name, text in without_provider_keys(os.environ).items() if name != "VIRTUAL_ENV"}
-    try:
-        answer = subprocess.run(
-            [program, *_MANAGERS[Path(program).name][1]],
-            cwd=folder,
-            env=env | ({"VIRTUAL_ENV": active} if active else {}),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    prefix = Path(os.fsdecode(answer.stdout.strip().rpartition(b"\n")[2]))
+    env |= {"VIRTUAL_ENV": active} if active else {}
+    answer = answer_of([program, *_MANAGERS[Path(program).name][1]], folder, env, 60)
+    prefix = Path(answer.rpartition("\n")[2])
     return prefix if prefix.is_absolute() and (prefix / "bin/python").exists() else None
