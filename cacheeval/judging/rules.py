@@ -7,6 +7,7 @@ import math
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from fractions import Fraction
 
 from msgspec.structs import replace
 
@@ -253,7 +254,7 @@ def _biased_by_faults(log: TrialLog) -> str:
     measured = log.having("measured")
     spoilt: Counter[Side] = Counter(trial.side for trial in log.faulted)
     total = spoilt.total()
-    share = 1 - 0.5 * (1 - sum(trial.alone for trial in measured) / len(measured))  # The new version's.
+    share = Fraction(len(measured) + sum(trial.alone for trial in measured), 2 * len(measured))  # The new's.
     chance = sum(
         math.comb(total, k) * share**k * (1 - share) ** (total - k) for k in range(spoilt["new"], total + 1)
     )

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cacheeval.core.differences import Difference
 from cacheeval.core.thresholds import Limit, Thresholds
 from cacheeval.core.transcript import Say
+from cacheeval.core.trial import Trial
 from cacheeval.judging.results import Comparison, Standards
 from cacheeval.judging.rules import judge
 from cacheeval.judging.steps import More, Repeat, next_step
@@ -150,3 +151,14 @@ def test_a_ceiling_on_dollars_holds_for_cold_and_warm_each():
     standards = Standards(Thresholds({"cost_per_success_usd": limit}), STANDARDS.prices)
     checks = judge(run.results(), standards, End("done")).checks
     assert {c.state: c.outcome for c in checks if c.against == "limit"} == {"cold": "regress", "warm": "pass"}
+
+
+def test_over_a_thousand_provider_faults_on_one_version_hold_up_a_pass():
+    run, _ = played(sound, 50, "live")
+    spoilt = (("old", 500), ("new", 700))
+    run.luck |= {
+        Trial(f"{side} {n}", side, "0", attempt=1 + n, state="warm", trouble="overloaded"): Luck()
+        for side, count in spoilt
+        for n in range(count)
+    }
+    assert "too unevenly for chance: 700 new, 500 old" in judge(run.results(), STANDARDS, End("done")).reason
