@@ -237,9 +237,8 @@ def test_the_gitlab_job_blocks_and_the_documented_commands_read_its_run(clone):
     assert "1 run" in history.stdout
 
 
-def test_the_bisect_recipe_finds_the_commit_that_broke_the_cache(clone, tmp_path):
-    program(tmp_path / "bin/cacheeval", '! git show "${5#git:}:agent.py" | grep -q urandom')
-    done = shell(BISECT, clone, GOOD="first", PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
+def test_the_bisect_recipe_finds_the_commit_that_broke_the_cache(clone):
+    done = shell(BISECT, clone, GOOD="first")
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{git(clone, 'rev-parse', 'culprit')} is the first bad commit" in done.stdout
     assert git(clone, "status", "--porcelain") == ""
