@@ -55,7 +55,7 @@ def measure(top, rounds):
             "search": after(search, sandbox.reset),
             "service": after(edit, lambda task: asyncio.run(sandbox.refill(task))),
             "protect": after(edit, lambda task: restore_protected(task, sandbox.workspace)),
-            # As 0.2.0 did for every trial: the last copy is removed, and a whole new one made.
+            # With nothing to reuse: the last copy is removed, and a whole new one made.
             "anew": after(edit, lambda task: [sandbox.reset(each) for each in (Task("t", "p"), task)]),
         }
 
