@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -212,9 +211,8 @@ def check_unchanged(plan: Plan) -> None:
         raise InputError(f"this run began in a sandbox, and {why_unconfined()}")
 
 
-def _stored(cwd: Path, name: str | None, suite: str | None = None) -> StoredRun:
+def _checked(run: StoredRun) -> StoredRun:
     """Not every run has a baseline or a ledger, so one that is lost could pass for one that never was."""
-    run = StoredRun.find(cwd, name, suite=suite)
     plan = run.plan = concealed_plan(run.plan)
     needs_baseline = not plan.for_baseline and (plan.task_digests or "old" not in plan.versions)
     if needs_baseline and not run.baseline_file.exists():
@@ -229,14 +227,15 @@ def _stored(cwd: Path, name: str | None, suite: str | None = None) -> StoredRun:
 
 
 def reopen_run(name: str | None, options: Options, cwd: Path) -> StoredRun:
-    run = _stored(cwd, name)
-    plan = run.plan
+    run = StoredRun.find(cwd, name)
+    run.drop_unsaved()
+    plan = _checked(run).plan
     check_unchanged(plan)
     if plan.mode != "simulate" and plan.suite.provider.upstream:
         checked_origin(plan.suite.provider.upstream)
     if plan.mode != "simulate":  # No more is spent on a run that could not be judged.
         for trial in run.trials():
-            deque(run.exchanges(trial.tag, trial.exchanges), maxlen=0)
+            run.check_recording(trial)
     most = max(plan.first_pairs, options.max_pairs or plan.max_pairs)
     run.replan(replace(plan, suite=options.applied_to(plan.suite), max_pairs=most))
     return run
@@ -246,7 +245,7 @@ def under_todays_suite(
     name: str | None, options: Options, cwd: Path, suite_name: str | None
 ) -> tuple[StoredRun, Suite]:
     """The run, with today's thresholds, prices, rules and traffic, or its own if its suite has gone."""
-    run = _stored(cwd, name, suite_name)
+    run = _checked(StoredRun.find(cwd, name, suite=suite_name))
     suite = run.plan.suite
     if run.plan.for_baseline:
         raise InputError("this run made a baseline, so there is nothing to judge; name another", run.folder)

@@ -76,7 +76,13 @@ async def play(
         agent_cpu_s=sum(turn.ended.cpu_s for turn in turns),
         first_output_s=tuple(turn.first_output_s for turn in turns if turn.first_output_s is not None),
     )
-    await _store(context, trial, output, answer, on_stored)
+    stored = context.stored
+    if trial.failure:
+        stored.attach(stored.log(trial.tag).name, output)
+    if answer:
+        stored.attach(stored.answer_file(trial.tag).name, answer.encode(errors="replace"))
+    stored.add(trial)
+    on_stored(trial)
     return trial
 
 
@@ -175,24 +181,3 @@ def _turns(task: Task) -> list[tuple[int, User]]:
     """Each user turn that the agent must be given, with the index of the step that follows it."""
     later = [(index + 1, step) for index, step in enumerate(task.steps) if starts_process(step)]
     return [(0, User(task.prompt)), *later]
-
-
-async def _store(
-    context: RunContext, trial: Trial, output: bytes, answer: str, on_stored: Callable[[Trial], None]
-) -> None:
-    stored = context.stored
-
-    def write() -> None:
-        if trial.failure:
-            stored.attach(stored.log(trial.tag).name, output)
-        if answer:
-            stored.attach(stored.answer_file(trial.tag).name, answer.encode(errors="replace"))
-        stored.add(trial)
-
-    # Waiting for the disk here would delay other workers' timestamps.
-    storing = asyncio.get_running_loop().run_in_executor(None, write)
-    try:
-        await asyncio.shield(storing)
-    finally:  # A stop cannot call the thread back, so the run must still hear of what it stores.
-        await storing
-        on_stored(trial)

@@ -22,6 +22,7 @@ import math
 import os
 import weakref
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
@@ -50,6 +51,8 @@ OUTSIDE = ".service"
 JUDGE = ".judge"
 """Likewise for the calls that judged the trial's rubrics."""
 _TRIALS = "[0-9]*.json"
+_UNSAVED_S = 60
+"""Linux and macOS take about half as long to put a write on the disk."""
 
 _T = TypeVar("_T")
 
@@ -196,12 +199,38 @@ class StoredRun:
         return [file for ending in endings if (file := self.folder / f"{tag}{ending}").exists()]
 
     def attach(self, name: str, data: bytes) -> None:
-        """Keep a recording or log that was made on another machine."""
-        write_atomically(self.folder / Path(name).name, data)
+        """Keep a trial's recording, log or answer. It counts for nothing until the trial is added."""
+        with open(self.folder / Path(name).name, "wb", opener=owner_only) as file:
+            file.write(data)
 
     def add(self, trial: Trial) -> None:
-        paid = self.plan.mode != "simulate"
-        write_atomically(self.folder / f"{trial.tag}.json", msgspec.json.encode(trial), durable=paid)
+        """It does not wait for the disk: `drop_unsaved` makes up for a power cut."""
+        write_atomically(self.folder / f"{trial.tag}.json", msgspec.json.encode(trial))
+
+    def drop_unsaved(self) -> None:
+        """A machine that goes down loses its last writes. Forget the trials from the first such loss on.
+
+        Later trials may rest on that one. Damage to an older file has another cause, and is still refused.
+        """
+        if self.end is not None:
+            return
+        with self.exclusively():
+            written = {file: file.stat().st_mtime for file in self.folder.glob(_TRIALS)}
+            since = max(written.values(), default=0) - _UNSAVED_S
+            lost = [at for file, at in written.items() if at > since and not self._is_whole(file)]
+            first = min(lost, default=math.inf)
+            for file in (file for file, at in written.items() if at >= first):
+                file.unlink()
+
+    def _is_whole(self, file: Path) -> bool:
+        try:
+            self.check_recording(_read(file, Trial))
+        except InputError:
+            return False
+        return True
+
+    def check_recording(self, trial: Trial) -> None:
+        deque(self.exchanges(trial.tag, trial.exchanges), maxlen=0)
 
     def trials(self) -> list[Trial]:
         """Refuses a run that has lost a file, or whose files contradict each other."""

@@ -1,6 +1,7 @@
 """A damaged run or recording is named, and never judged as if it were whole."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -151,9 +152,9 @@ def test_a_run_is_held_to_what_it_had_when_it_ended(paid, damage, cause):
         lambda run: (run / "ledger").write_text(""),
         lambda run: (run / "ledger").write_text("\nnan 0;"),
         lambda run: (run / "ledger").write_text("\n-5.0 0;"),
-        lambda run: recording(run).write_bytes(b""),
+        lambda run: (recording(run).write_bytes(b""), os.utime(trial(run), (0, 0))),
     ],
-    ids=["no ledger", "empty ledger", "nan", "negative", "empty recording"],
+    ids=["no ledger", "empty ledger", "nan", "negative", "an old recording is empty"],
 )
 def test_nothing_more_is_spent_on_a_damaged_run(replayed, paid, damage):
     (paid / "end.json").unlink()
@@ -163,6 +164,22 @@ def test_nothing_more_is_spent_on_a_damaged_run(replayed, paid, damage):
     result = cacheeval(paid.parents[2], "resume")
     assert (result.status, str(paid) in result.output) == (2, True), result.output
     assert len(replayed[1].requests) == asked
+
+
+@pytest.mark.parametrize("lost", [".json", ".exchanges.zst"])
+def test_a_resumed_run_plays_again_only_what_a_power_cut_kept_from_the_disk(tmp_path, lost):
+    project = Project(tmp_path, steps=STEPS, thresholds=UNTIMED)
+    with Provider() as provider:
+        assert project.paid(provider, "replay").status == 0
+        [run] = tmp_path.glob(".cacheeval/runs/*")
+        before = sorted(run.glob("[0-9]*.json"), key=lambda file: file.stat().st_mtime)
+        (run / "end.json").unlink()
+        before[-2].with_suffix(lost).write_bytes(b"")
+        for second, file in enumerate(before):
+            os.utime(file, (second, second))
+        result = cacheeval(tmp_path, "resume")
+    assert result.status == 0, result.output
+    assert set(before) - set(run.glob("[0-9]*.json")) == set(before[-2:])
 
 
 def watched(tmp_path, kind):
