@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 DifferenceKind = Literal["priced", "may_cost", "answers", "harmless", "unknown"]
-SettledBy = Literal["replay", "live", "traffic", ""]
+SettledBy = Literal["replay", "live", "traffic", "customers", ""]
 
 CHANGED = "changed"
 """As a new value, where the values are not shown."""

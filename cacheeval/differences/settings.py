@@ -17,7 +17,7 @@ from cacheeval.core.public import shape, shown_value
 from cacheeval.dialects.routes import region_of
 from cacheeval.dialects.wire import compact, decode_shallow, listed
 from cacheeval.differences.lifetimes import lifetime_of
-from cacheeval.differences.table import DEFERRED, LIFETIME, Row, has_rows_below, plain_field, row_of
+from cacheeval.differences.table import DEFERRED, LIFETIME, MARKERS, Row, has_rows_below, plain_field, row_of
 
 SET = "set"
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -111,11 +111,15 @@ def _server_tools(tool: dict[str, Any]) -> Iterator[str]:
 
 
 def _wording(prompt: Prompt) -> Iterator[tuple[str, str]]:
-    tools, system = list[str](), list[str]()
+    tools, system, marked = list[str](), list[str](), list[str]()
     for block in prompt.blocks:
         if block.section == "messages":
             break
         (tools if block.section == "tools" else system).append(shape(block.text))
+        if block.marker:
+            marked.append(f"system block {len(system)}" if system else "tools")
+    if marked:
+        yield MARKERS, f"on {' and '.join(dict.fromkeys(marked))}"
     for name, shapes in (("tool definitions", sorted(tools)), ("system text", system)):
         if shapes:
             yield name, f"{SET}#{hashlib.sha256(''.join(shapes).encode()).hexdigest()[:8]}"

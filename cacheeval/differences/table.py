@@ -13,7 +13,7 @@ from cacheeval.core.differences import DifferenceKind, SettledBy
 
 # Settings that are no single field of a request.
 LIFETIME, SIDE_CALL, DEFERRED, KEYS = "cache lifetime", "side call", "deferred tools", "API keys"
-CACHE_KEY = "cache key"
+CACHE_KEY, MARKERS = "cache key", "markers before the messages"
 
 _WRAPPERS = re.compile(
     r"^((text_)?generation_config\.|inference_config\.|additional_model_request_fields\.)+"
@@ -43,6 +43,8 @@ class Row(Struct, frozen=True, forbid_unknown_fields=True):
     """Its value names a price tier."""
     steers: bool = False
     """Hosts route by it."""
+    in_prefix: bool = False
+    """It decides what conversations have in common."""
     main_only: bool = False
     only_simulated: bool = False
     """The gateway hides it from the provider, so a paid run cannot price it."""

@@ -56,7 +56,8 @@ def _date_stood_still(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> boo
     )
 
 
-def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str]:
+def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial], *, pools: bool) -> Iterator[str]:
+    """`pools` says that kept trials are among the figures."""
     if mode := run.plan.before_paid:
         yield f"This is the free check before `{mode}`, and nothing was spent. `--measure-anyway` skips it."
     if run.base:
@@ -64,7 +65,7 @@ def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial]) -> Iterator[str
             f"The old version was not played again: its figures were stored at {run.base.made:%H:%M} UTC, "
             "from the same code, packages and tasks. `--fresh-base` plays it."
         )
-    if run.log.alone:
+    if pools:
         since = min(batch.made for batch in run.kept)
         yield (
             f"The old version's figures include {plural(sum(len(b.trials) for b in run.kept), 'trial')} kept "

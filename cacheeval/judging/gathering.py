@@ -12,8 +12,9 @@ from cacheeval.differences import compaction_lost, differences
 from cacheeval.gate.accepted import excuse_setting
 from cacheeval.gate.ceilings import Counted
 from cacheeval.gate.groups import evenly_weighted
+from cacheeval.judging.customers import given_one_customer
 from cacheeval.judging.estimates import other_minimums
-from cacheeval.judging.kept_trials import Opening, as_old, outdated
+from cacheeval.judging.kept_trials import Opening, as_old, expired, outdated
 from cacheeval.judging.results import Otherwise, Results
 from cacheeval.judging.trials import MeasuredRun, MeasuredTrial
 
@@ -35,8 +36,13 @@ def results_of(run: MeasuredRun) -> Results:
         otherwise=_otherwise(run) if run.simulated and figures else None,
         alone=_figures(run, run.counted_alone()),
         kept=list(as_old(kept, run.tasks, run.prices, run.provider)),
-        outdated=outdated(kept, opening_of(run, "old"), snapshots_of(run, "old")) if kept else "",
+        outdated=_why_outdated(run) if kept else "",
     )
+
+
+def _why_outdated(run: MeasuredRun) -> str:
+    latest = max(trial.started for trial in run.trials.values())
+    return expired(run.kept, latest) or outdated(run.kept, opening_of(run, "old"), snapshots_of(run, "old"))
 
 
 def opening_of(run: MeasuredRun, side: Side) -> Opening | None:
@@ -55,7 +61,7 @@ def differences_of(run: MeasuredRun) -> tuple[Difference, ...]:
     if "old" in run.plan.versions and run.forecaster.of(run.log):
         found = tuple(_priced(each) if each.settled_by == "traffic" else each for each in found)
     found += compaction_lost(*(_compactions(run, side) for side in SIDES))
-    accepted = run.standards.accepted_settings
+    found, accepted = given_one_customer(found, run.plan), run.standards.accepted_settings
     return tuple(excuse_setting(each, accepted) for each in found if each.kind != "harmless")
 
 

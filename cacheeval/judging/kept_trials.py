@@ -1,7 +1,7 @@
 """A version's `live` trials as later runs use them: figures, with no prompt text."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +12,9 @@ from cacheeval.core.usage import Rates
 from cacheeval.gate.stored import rates_of, repriced
 from cacheeval.pricing import PriceBook
 
+MAX_AGE = timedelta(days=14)
+"""Providers change what stands behind a model's name, and do not always say so."""
+_LONGEST_RUN = timedelta(days=1)
 _SAME_OPENING = 0.02
 """Room for dates and ids of other lengths."""
 
@@ -53,6 +56,12 @@ def as_old(
                 by_model=repriced(trial.by_model, batch.rates, now),
                 forecast=trial.forecast and repriced(trial.forecast, batch.rates, now),
             )
+
+
+def expired(batches: Sequence[KeptTrials], latest_start: float) -> str:
+    """A run takes none that are too old, but it may be resumed much later."""
+    stale = any(latest_start > (batch.made + MAX_AGE + _LONGEST_RUN).timestamp() for batch in batches)
+    return f"they are over {MAX_AGE.days} days old" if stale else ""
 
 
 def outdated(

@@ -79,7 +79,7 @@ def assemble(run: MeasuredRun) -> Report:
         advice=dollars.advice() if judgement.verdict == "pass" else (),
         spending=None if run.simulated else _spending(run, judgement),
         model_accuracy=model_accuracy([each for s in counted for each in s.measured.predictions]),
-        warnings=(*judgement.warnings, *caveats.warnings(run, counted)),
+        warnings=(*judgement.warnings, *caveats.warnings(run, counted, pools=comparison.pools)),
         method=tuple(caveats.method(run, counted)),
         command=plan.command,
         trials=tuple(_rows(run, [*counted, *run.counted_alone()])),

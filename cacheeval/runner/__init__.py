@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from cacheeval.core.errors import InputError
 from cacheeval.judging.findings import guess_sources
 from cacheeval.judging.trials import MeasuredRun
-from cacheeval.runner.free_check import as_free_check, cleared, found_a_break, free_options
+from cacheeval.runner.free_check import as_free_check, cleared, found_a_break, free_options, lacks_customers
 from cacheeval.runner.options import Options
 from cacheeval.runner.plan import new_plan, reopen_run, store_plan, under_todays_suite
 from cacheeval.runner.progress import Progress
@@ -55,7 +55,7 @@ def start(
         else:
             progress.say("First the free check, for breaks that need no provider to show.")
             run = played(store_plan(as_free_check(free, plan), free_baseline, cwd))
-            if found_a_break(run):
+            if found_a_break(run) or lacks_customers(run, plan):
                 return run
             plan = replace(plan, checked_free=cleared(run))
     return played(store_plan(plan, baseline, cwd))

@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from cacheeval.core.transcript import SCENARIO
 from cacheeval.gate.repeats import PAIRS_FOR_RARE_FAULTS
+from cacheeval.gate.settings import unsettled
 from cacheeval.judging import caveats
-from cacheeval.judging.gathering import results_of
+from cacheeval.judging.customers import who_never_varies
+from cacheeval.judging.gathering import differences_of, results_of
 from cacheeval.judging.rules import judge
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner.options import Options
@@ -51,6 +53,12 @@ def found_a_break(run: MeasuredRun) -> bool:
         for check in judgement.checks
         if check.outcome == "regress"
     )
+
+
+def lacks_customers(run: MeasuredRun, paid: Plan) -> bool:
+    """Whether the paid run could not pass either, for want of a second customer."""
+    waiting = unsettled(differences_of(run)) if who_never_varies(paid) else ()
+    return any(each.settled_by == "customers" for each in waiting)
 
 
 def cleared(run: MeasuredRun) -> tuple[str, ...]:

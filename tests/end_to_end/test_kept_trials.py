@@ -9,10 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
+from cacheeval.judging.kept_trials import MAX_AGE
 from cacheeval.judging.trials import MeasuredRun
 from cacheeval.runner import Options
 from cacheeval.runner.bases.key import live_key
-from cacheeval.runner.bases.live import MAX_AGE, with_kept_trials
+from cacheeval.runner.bases.live import with_kept_trials
 from cacheeval.runner.plan import new_plan, store_plan
 from cacheeval.versions.changes import sources_digest
 from support.project import AGENT, QUICK, UNTIMED, Project
@@ -108,6 +109,24 @@ def test_a_releases_trials_spare_the_old_version_in_the_next_run(project):
         aged = json.loads(gzip.decompress(file.read_bytes())) | {"made": made}
         file.write_bytes(gzip.compress(json.dumps(aged).encode()))
     assert kept_for_a_new_run() == set()
+
+
+def test_a_run_that_is_resumed_weeks_later_gives_up_its_kept_trials(project):
+    with Provider() as provider:
+        edit(project)
+        project.paid(provider, "live", "--unconfined", pairs=PAIRS)
+        release(project)
+        edit(project)
+        project.paid(provider, "live", "--unconfined", pairs=PAIRS)
+        [file] = project.folder.glob(".cacheeval/runs/*/kept.json.gz")
+        file.with_name("end.json").unlink()
+        made = (datetime.now(UTC) - 2 * MAX_AGE).isoformat()
+        aged = [batch | {"made": made} for batch in json.loads(gzip.decompress(file.read_bytes()))]
+        file.write_bytes(gzip.compress(json.dumps(aged).encode()))
+        result = project.cacheeval("resume")
+    assert (result.status, "over 14 days old" in " ".join(result.output.split())) == (0, True)
+    assert result.figures("old")["trials"] == PAIRS
+    assert not any("kept" in warning for warning in result.report["warnings"])
 
 
 def test_commits_of_a_folder_that_the_working_tree_has_lost_differ(project):

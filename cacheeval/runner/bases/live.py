@@ -11,7 +11,7 @@ from cacheeval.core.errors import InputError
 from cacheeval.core.figures import Side, TrialFigures
 from cacheeval.gate.stored import rates_of
 from cacheeval.judging.gathering import opening_of, results_of, snapshots_of
-from cacheeval.judging.kept_trials import KeptTrials
+from cacheeval.judging.kept_trials import MAX_AGE, KeptTrials
 from cacheeval.judging.results import Comparison
 from cacheeval.judging.stored_base import read_packed, write_packed
 from cacheeval.judging.trials import MeasuredRun
@@ -19,9 +19,6 @@ from cacheeval.runner.bases.key import live_key
 from cacheeval.store.private import private_folder
 from cacheeval.store.runs import Plan, StoredRun
 from cacheeval.suite.digest import suite_digest
-
-MAX_AGE = timedelta(days=14)
-"""Providers change what stands behind a model's name, and do not always say so."""
 
 
 def with_kept_trials(stored: StoredRun) -> None:
