@@ -17,9 +17,9 @@ from cacheeval.dialects import Edits, Held, find_endpoint, provider_of
 from cacheeval.dialects.base import HIDDEN_REASONING_OUTPUT
 from cacheeval.gate import Round
 from cacheeval.gate.power import detectable, pairs_to_pass
-from cacheeval.gateway.upstream.bounds import UNLISTED, at_most
+from cacheeval.gateway.upstream.bounds import ENGINES, PRICE_IT, UNLISTED, at_most
 from cacheeval.gateway.upstream.budget import Amount, bill
-from cacheeval.gateway.upstream.hosts import operator_of, stated_host
+from cacheeval.gateway.upstream.hosts import stated_host
 from cacheeval.judging.schedule import Pair, pairs_of
 from cacheeval.judging.steps import HEADROOM
 from cacheeval.judging.trials import MeasuredRun
@@ -63,13 +63,13 @@ def announce(
             f"the first {plan.first_pairs} {unit} would cost {_about(first)}, over the cap of "
             f"${cap.usd:.2f}, so none was run. Give --max-cost {enough:.2f}, or fewer --pairs"
         )
-    upstream = plan.suite.provider.upstream
+    free = plan.suite.limits.soft_cap or plan.suite.provider.host in ENGINES
     counted = first.usd + at_most(Usage(first.unpriced_tokens), UNLISTED)
-    if counted > cap.usd and not plan.suite.limits.soft_cap and (not upstream or operator_of(upstream)):
+    if counted > cap.usd and not free:
         raise InputError(
             f"a model has no known price, so it counts at ${UNLISTED.input:g} a million tokens, and the "
             f"first {plan.first_pairs} {unit} at about ${counted:.2f}, over the cap of ${cap.usd:.2f}. "
-            "Add the model under `prices`, or give --soft-cap"
+            f"{PRICE_IT}"
         )
     if first.unpriced_tokens > cap.unpriced_tokens:
         raise InputError(

@@ -122,7 +122,9 @@ def test_a_hosted_model_with_no_price_is_refused_if_its_assumed_price_passes_the
     with pytest.raises(InputError, match=r"at about \$30.00, over the cap of \$25.00"):
         announced()
     assert announced(soft_cap=True)[0].startswith("Plan:")
-    assert announced(upstream="http://127.0.0.1:1")[0].startswith("Plan:")
+    with pytest.raises(InputError, match="--host"):
+        announced(upstream="http://127.0.0.1:1")
+    assert announced(upstream="http://127.0.0.1:1", host="vllm")[0].startswith("Plan:")
 
 
 def test_a_looping_agent_cannot_outspend_the_cap(project):

@@ -11,9 +11,7 @@ from cacheeval.dialects import CallReader, Held, find_endpoint
 from cacheeval.gateway.upstream.billing import billable
 from cacheeval.gateway.upstream.bounds import most_input
 from cacheeval.gateway.upstream.budget import Amount, Budget
-from cacheeval.gateway.upstream.credentials import Credentials
 from cacheeval.pricing import PriceBook
-from cacheeval.suite.model import Provider as Settings
 from support.dialects import encoded, recorded, request
 from support.gateway import gateway, post
 from support.provider import KEY, Provider
@@ -92,21 +90,32 @@ def test_a_model_with_no_price_counts_towards_the_dollars_unless_that_is_waived(
     assert 0 < calls * 90_000 * 15e-6 <= 10
     assert "house-model has no known price" in halt.reason and "--soft-cap" in halt.reason
     assert until_stopped(90_000, "Hi", usd=0, soft=True, **paid) == (12, None)
-    assert until_stopped(90_000, "Hi", usd=0, model="house-model") == (12, None), "an engine of one's own"
+
+
+def test_only_a_named_engine_is_taken_to_be_free_since_loopback_may_be_a_proxy():
+    assert until_stopped(90_000, "Hi", usd=0, model="house-model", host="vllm") == (12, None)
+    calls, halt = until_stopped(90_000, "Hi", usd=0, model="house-model")
+    assert (calls, "--host" in halt.reason) == (0, True)
 
 
 @pytest.mark.parametrize(
-    ("settings", "free"),
+    ("dialect", "plain", "dearer", "more"),
     [
-        (Settings(), False),
-        (Settings("https://llm.example.invalid", key_env="PROVIDER_X_KEY"), False),
-        (Settings("https://llm.example.invalid"), True),
-        (Settings("https://llm.example.invalid", "vllm"), True),
+        ("bedrock-converse", {}, {"performanceConfig": {"latency": "optimized"}}, lambda usd: 1.25 * usd),
+        (
+            "anthropic",
+            {"model": SONNET},
+            {"tools": [{"type": "code_execution_20250825", "name": "code_execution"}]},
+            lambda usd: usd + 0.05 * 5 / 60,
+        ),
     ],
+    ids=["optimized latency", "code execution"],
 )
-def test_only_an_engine_or_a_server_that_gets_no_key_is_taken_to_be_free(settings, free):
-    credentials = Credentials(settings, {})
-    assert credentials.is_free(credentials.host("openai", "/v1/chat/completions", {})) == free
+def test_a_surcharge_that_no_usage_shows_counts_towards_the_cap(dialect, plain, dearer, more):
+    usage = Usage(1000, output=10)
+    _, usual = charged(asked(dialect, **plain), usage)
+    held, spent = charged(asked(dialect, **plain, **dearer), usage)
+    assert 0 < more(usual) <= spent <= held
 
 
 def test_own_prices_that_lack_a_rate_still_count_in_dollars():

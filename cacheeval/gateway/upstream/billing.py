@@ -11,6 +11,7 @@ from cacheeval.core.prompt import Prompt
 from cacheeval.core.usage import HOUR
 from cacheeval.dialects import Edits, Endpoint, Held
 from cacheeval.dialects.server_tools import Allowance, allowance, limited
+from cacheeval.dialects.surcharges import Surcharge, surcharge_of
 from cacheeval.dialects.wire import REQUEST
 
 
@@ -21,6 +22,7 @@ class Billable(NamedTuple):
     allowed: Allowance = Allowance()
     own_server: bool = False
     """It goes to one, where a model with no price costs nothing."""
+    surcharge: Surcharge = Surcharge()
 
 
 class Limits(NamedTuple):
@@ -41,9 +43,9 @@ def billable(
         read = endpoint.dialect.read_prompt(url, headers, body, held)
         with REQUEST:
             allowed = allowance(read, url, body, provider)
-        return Billable(
-            read, allowed=allowed._replace(once=(*allowed.once, *endpoint.dialect.fees_of(read).items()))
-        )
+            surcharge = surcharge_of(read, headers, body)
+        once = (*allowed.once, *endpoint.dialect.fees_of(read).items())
+        return Billable(read, allowed=allowed._replace(once=once), surcharge=surcharge)
     if endpoint.action not in ("cache_create", "cache_update"):
         return None
     creates = endpoint.action == "cache_create"

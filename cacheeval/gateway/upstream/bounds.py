@@ -5,6 +5,9 @@ from cacheeval.core.usage import Rates, Usage
 
 UNLISTED = Rates(15, 75)
 """For a model with no price. About one listed model in a hundred is dearer."""
+ENGINES = ("llama.cpp", "vllm", "sglang")
+"""On these a model with no price costs nothing. Any other address, loopback too, may be a proxy."""
+PRICE_IT = "Add it under `prices`, name your own engine with --host, or give --soft-cap"
 _DEAREST_WRITE = 2.5
 _HIDDEN_TOKENS = 4000
 """The instructions that a provider puts in front of a prompt."""

@@ -12,6 +12,7 @@ from cacheeval.core.usage import Usage
 from cacheeval.dialects.base import has_project_tier, tier_of
 from cacheeval.dialects.fees import Sessions
 from cacheeval.dialects.server_tools import LOOP_TURNS
+from cacheeval.dialects.surcharges import Surcharge
 from cacheeval.dialects.tokens import OTHER, sizes_for
 from cacheeval.gateway.upstream.billing import Billable, Limits
 from cacheeval.gateway.upstream.bounds import UNLISTED, at_most, has_recording, most_input
@@ -38,6 +39,9 @@ class Amount(NamedTuple):
         tokens = self.unpriced_tokens + round(times * other.unpriced_tokens)
         return Amount(self.usd + times * other.usd, tokens)
 
+    def with_surcharge(self, more: Surcharge) -> "Amount":
+        return self._replace(usd=self.usd * more.times + more.usd)
+
     def within(self, cap: "Amount") -> bool:
         return self.usd <= cap.usd and self.unpriced_tokens <= cap.unpriced_tokens
 
@@ -58,6 +62,7 @@ class _Terms(NamedTuple):
     provider: str
     own_server: bool
     has_recording: bool
+    surcharge: Surcharge
 
 
 class Hold(NamedTuple):
@@ -137,7 +142,8 @@ class Budget:
             self._tiers[hold.model, provider] = "" if usage.tier == "flex" else usage.tier
         if usage is not None and usage.output is not None and usage.consistent:
             usage = self._sessions.without_paid(usage, time.time())
-            self._charge(self._bill(model, usage, hold.terms).plus(hold.amount, -1))
+            due = self._bill(model, usage, hold.terms).with_surcharge(hold.terms.surcharge)
+            self._charge(due.plus(hold.amount, -1))
         elif not billed:
             self._charge(Amount().plus(hold.amount, -1))
 
@@ -188,7 +194,7 @@ class Budget:
             first = Usage(total, 0, writes, tier=tier, region=region)
             for model, usage, times in self._tool_turns(asked, first, limits or Limits()):
                 amount = amount.plus(self._bill(model, usage, terms), times * prompt.choices)
-        return amount
+        return amount.with_surcharge(asked.surcharge)
 
     def _tool_turns(
         self, asked: Billable, first: Usage, limits: Limits
@@ -227,7 +233,7 @@ class Budget:
 
 
 def _terms(asked: Billable, provider: str) -> _Terms:
-    return _Terms(provider, asked.own_server, has_recording(asked.prompt))
+    return _Terms(provider, asked.own_server, has_recording(asked.prompt), asked.surcharge)
 
 
 def _leaves_tier(prompt: Prompt) -> bool:

@@ -32,7 +32,6 @@ _USUAL_HEADER = {
     "azure": "api-key",
     "foundry": "x-api-key",
 }
-_ENGINES = ("llama.cpp", "vllm", "sglang")
 _KEY_IN_QUERY = re.compile(r"(?<=[?&])key=[^&]*&?")
 
 
@@ -69,11 +68,6 @@ class Credentials:
     def of(self, vendor: str, model: str) -> "Credentials":
         """Those of the route that such a call takes."""
         return self._routes.get(self._provider.route_of(vendor, model), self)
-
-    def is_free(self, host: Host) -> bool:
-        """Whether it is the user's own engine, as far as can be told, and no proxy to a paid one."""
-        near = self._stranger or _is_local(host.origin)
-        return host.name in _ENGINES or (near and host.name != "litellm")
 
     def host(self, vendor: str, path: str, headers: Mapping[str, str]) -> Host:
         return find_host(self._provider, self._environ, vendor, path, headers)

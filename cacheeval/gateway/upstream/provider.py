@@ -17,7 +17,7 @@ from cacheeval.dialects.faults import is_model_error, retry_after
 from cacheeval.gateway.http.relay import Relayed, open_exchange, relay
 from cacheeval.gateway.http.server import Answer, Request
 from cacheeval.gateway.upstream.billing import billable, imposed
-from cacheeval.gateway.upstream.bounds import UNLISTED
+from cacheeval.gateway.upstream.bounds import ENGINES, PRICE_IT, UNLISTED
 from cacheeval.gateway.upstream.budget import Budget, Hold
 from cacheeval.gateway.upstream.channel import Channel
 from cacheeval.gateway.upstream.clouds import CredentialsFailedError
@@ -290,7 +290,7 @@ class PaidProvider:
                 f"a call offers the provider's own {asked.allowed.unbounded}, whose cost nothing can limit, "
                 "so it could pass the spending cap. Give --soft-cap to send such calls",
             )
-        asked = asked._replace(own_server=call.credentials.is_free(call.host) and not self._seen_litellm)
+        asked = asked._replace(own_server=call.host.name in ENGINES)
         if (hold := await self.budget.hold(asked, provider)) is not None:
             if limited := imposed(hold.limits, asked, endpoint, url, body, held):
                 return hold, *limited
@@ -299,7 +299,7 @@ class PaidProvider:
         if model := self.budget.unlisted:
             why += (
                 f". {model[:100]} has no known price, so it counts at ${UNLISTED.input:g} and "
-                f"${UNLISTED.output:g} a million tokens: add it under `prices`, or give --soft-cap"
+                f"${UNLISTED.output:g} a million tokens. {PRICE_IT}"
             )
         raise HaltError("budget", why)
 
