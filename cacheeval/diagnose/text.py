@@ -23,7 +23,8 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?(?:Z|[+-]\d\d:?\d\d
 MAY_BE_A_VALUE = r"(?=[A-Za-z_]*+\d|[A-Z][a-z]{2}|[a-fA-F]{8})"
 """Most words of a prompt fail this, which is four times as quick as trying each kind of value on them."""
 VALUE = re.compile(
-    rf"\b{MAY_BE_A_VALUE}(?:(?P<timestamp>(?:{_DATE}(?:T|,? (?:at )?))?{_TIME}|1[6-9]\d{{8}}(?:\d{{3}}|\.\d+)?\b)"
+    rf"\b{MAY_BE_A_VALUE}"
+    rf"(?:(?P<timestamp>(?:{_DATE}(?:T|,? (?:at )?))?{_TIME}|1[6-9]\d{{8}}(?:\d{{3}}|\.\d+)?\b)"
     rf"|(?P<date>{_DATE}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b)"
     r"|(?P<id>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?=[\d_]*[A-Za-z])(?=[A-Za-z_]*\d)\w+"
     r"|[0-9a-f]{8,}\b)"
