@@ -1,5 +1,6 @@
 """Sorts a recording's calls into conversations, each with its tool results and its sub-agents."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
@@ -22,6 +23,7 @@ _QUOTED = 80
 """Characters of a text that must turn up in another for it to count as quoted."""
 _TELLING = 8
 """A shorter argument could turn up in any prompt."""
+_MAY_BE_AN_ID = re.compile(rf"[\w-]{{{_TELLING},}}")
 _NEARBY = 200
 """Later conversations that are searched for a sub-agent or for the sequel of a summary."""
 
@@ -134,7 +136,9 @@ def _carried_keys(spoken: Sequence[Block]) -> list[Hashable]:
     calls = [block for block in reversed(spoken) if block.kind == "tool_call"]
     ids: list[Hashable] = [("id", block.call_id) for block in calls if block.call_id]
     made: list[Hashable] = [_call_key(block.name, block.text) for block in calls]
-    return [*ids, *made, *_text_keys("".join(block.text for block in spoken if block.kind == "text"))]
+    text = "".join(block.text for block in spoken if block.kind == "text")
+    retold: list[Hashable] = [] if calls else [("id", word) for word in _MAY_BE_AN_ID.findall(text)]
+    return [*ids, *made, *_text_keys(text), *retold]
 
 
 def _text_keys(text: str) -> list[Hashable]:
@@ -158,6 +162,8 @@ def _results(reply: Reply, later: Sequence[Block]) -> dict[int, str]:
         return {index: by_id[name] for index, name in enumerate(ids) if name in by_id}
     before, spoken = _last_reply(later)
     texts = [block.text for block in later[len(before) + len(spoken) :] if block.kind == "tool_result"]
+    if not any(block.kind == "tool_call" for block in spoken):  # The calls are retold as words.
+        texts = texts or newest_user_texts(later)
     return dict(enumerate(texts)) if len(texts) == len(ids) else {}
 
 

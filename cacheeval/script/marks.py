@@ -6,10 +6,11 @@ sub-agent that call 0 of step 3 started.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from cacheeval.core.prompt import Block
 from cacheeval.core.tag import OPENING, opening
 
 Place = tuple[int, ...]
@@ -43,10 +44,18 @@ class Marks:
         return f"ce{self.tag}x{'x'.join(map(str, place))}x{'s' if call is None else call}"
 
     def _find_in_id(self, call_id: str) -> CallMark | None:
-        if found := next(_following(f"ce{self.tag}x", _IN_ID, call_id), None):
+        return next(self._ids_in(call_id), None)
+
+    def _ids_in(self, text: str) -> Iterator[CallMark]:
+        for found in _following(f"ce{self.tag}x", _IN_ID, text):
             place = tuple(map(int, found[1].split("x")[:-1]))
-            return CallMark(place, None if found[2] == "s" else int(found[2]))
-        return None
+            yield CallMark(place, None if found[2] == "s" else int(found[2]))
+
+    def calls_in(self, block: Block) -> Iterable[CallMark]:
+        """Some agents, such as smolagents, retell the model's calls as its words, ids included."""
+        if block.call_id:
+            return filter(None, [self.in_id(block.call_id)])
+        return self._ids_in(block.text) if (block.role, block.kind) == ("assistant", "text") else ()
 
     def in_text(self, text: str) -> list[Place]:
         marks = _following(OPENING + self.tag, _IN_TEXT, text)

@@ -45,7 +45,7 @@ def locate(
             furthest[place[:-1]] = Position(place, after, searched)
 
     for index, block in enumerate(blocks):
-        if block.call_id and (mark := marks.in_id(block.call_id)):
+        for mark in marks.calls_in(block):
             *thread, step = mark.place
             note((*thread, step + (mark.call is not None)), index, mark.call is None)
         if block.kind in ("text", "tool_result", "other") and block.section != "tools":

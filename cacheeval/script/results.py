@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from cacheeval.core.prompt import Block
+from cacheeval.core.prompt import Block, newest_user_texts
 from cacheeval.core.transcript import Action, Delegate
 from cacheeval.script.marks import CallMark, Marks, Place
 
@@ -44,6 +44,7 @@ class Expectations:
             return True
         results = [(self._marks.in_id(b.call_id), b.text) for b in blocks if b.kind == "tool_result"]
         unmarked = [text for mark, text in results if mark is None][-len(actions) :]
+        unmarked = unmarked if results else newest_user_texts(blocks)  # Results that are retold as words.
         for n, action in enumerate(actions):
             text = "\n".join([text for mark, text in results if mark == CallMark(place, n)] or unmarked)
             lacking = [expected for expected in action.expect if not _holds(text, expected)]

@@ -1,6 +1,7 @@
 """`cacheeval record` as a user meets it, and the replay of what it wrote."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from cacheeval.core.exchange import Reply, ToolCall
 from cacheeval.core.transcript import Invoke, Parallel, Say, User
 from cacheeval.suite.load import load_task
 from support.gateway import gateway
@@ -52,6 +54,27 @@ def assert_replays(repo, *apis):
     result = cacheeval(repo, "run", "--old", apis[0] if apis[1:] else "agent", "--new", ("agent", *apis)[-1])
     assert [trial["failure"] for trial in result.report["trials"]] == [""] * 4, result.output
     return result
+
+
+def test_an_agent_that_retells_its_calls_as_words_is_recorded_and_replayed(repo):
+    def model(prompt, number):
+        calls = [("lookup_order", {"id": "A-7"}), ("next_in_queue", {"desk": "returns"})]
+        due = calls[sum(block.role == "assistant" for block in prompt.blocks) :][:1]
+        return Reply(f"r{number}", "Soon." * (not due), tuple(ToolCall(f"call_{number:08}", *c) for c in due))
+
+    with Provider(model=model) as provider:
+        result = record(repo, provider, REFUND, command=("env", "API=retold", *BOT, "{prompt}"))
+
+    assert result.status == 0, result.output
+    lookup, queue, last = load_task(task_file(repo)).steps
+    assert (lookup.name, queue.name, last) == ("lookup_order", "next_in_queue", Say("Soon."))
+    assert "first comes Ada" in queue.result
+    assert_replays(repo)
+    task_file(repo).write_text(re.sub(r"expect: .*", "expect: never said", task_file(repo).read_text()))
+    assert (
+        "lacks the text that the transcript expects"
+        in cacheeval(repo, "run", "--old", "agent").report["reason"]
+    )
 
 
 def test_parallel_calls_a_sub_agent_and_a_side_call_replay_in_other_dialects(repo, provider):

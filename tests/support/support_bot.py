@@ -87,6 +87,18 @@ def chat(history, system, tools):
     return reply, reply["content"], calls
 
 
+def retold(history, system, tools):
+    """Chat Completions as smolagents uses it: calls and results go back as the two sides' words."""
+
+    def told(role, said):
+        if role == "tool":
+            return "user", "Observation:\n" + "\n".join(text for *_, text in said)
+        made = role == "assistant" and said.get("tool_calls")
+        return role, {"role": role, "content": f"Calling tools:\n{made}"} if made else said
+
+    return chat([told(*each) for each in history], system, tools)
+
+
 def gemini(history, system, tools):
     """Like many Gemini clients, it sends no call ids back."""
 
