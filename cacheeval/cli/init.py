@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from cacheeval.recording.own_suite import Typed
     from cacheeval.suite.model import Suite, Version
 
+_MOST_PATHS = 3
+
 
 def _of_a_service(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="For a service")
@@ -51,7 +53,8 @@ def init(
         str | None, _of_a_service("JSON", "What to post. Default: as its OpenAPI page says.")
     ] = None,
     header: Annotated[
-        list[str] | None, _of_a_service("NAME:VALUE", "A header to send. May be repeated.")
+        list[str] | None,
+        _of_a_service("NAME:VALUE", "A header, such as a form's Content-Type. Repeatable."),
     ] = None,
     answer: Annotated[
         str | None, _of_a_service("$.PATH", "Where the reply has the answer. Default: all of it.")
@@ -67,7 +70,7 @@ def init(
     from cacheeval.processes.environment import other_spellings
     from cacheeval.recording import own_suite
     from cacheeval.recording.project import projects_of
-    from cacheeval.recording.try_agent import answer_lines, answer_path, try_agent
+    from cacheeval.recording.try_agent import answer_lines, answer_place, try_agent
     from cacheeval.suite.document import shown, suggestion
     from cacheeval.suite.secrets import conceal
     from cacheeval.suite.variables import vars_in
@@ -130,9 +133,9 @@ def init(
         else:
             arrival = second
     request = typed.service and typed.service.request
-    if request and not request.answer and (place := answer_path(arrival.answer or "")):
-        typed = typed.with_request(replace(request, answer=place))
-        arrival.lines.append(f"Its reply has the model's answer at {place}.")
+    if request and not request.answer and (found := answer_place(arrival.answer or "")):
+        typed = typed.with_request(replace(request, **{found.key: found.path}))
+        arrival.lines.append(f"Its reply has the model's answer at {found.path}.")
     elif arrival.answer is not None:
         arrival.lines.extend(answer_lines(arrival.answer))
     for line in arrival.lines:
@@ -188,6 +191,7 @@ def _as_described(
     from msgspec.structs import replace
 
     from cacheeval.cli.output import say
+    from cacheeval.recording.openapi import under
     from cacheeval.recording.try_agent import described
     from cacheeval.suite.variables import vars_in
 
@@ -195,11 +199,13 @@ def _as_described(
     stated = version.request
     assert stated
     found, agents = described(suite, version, cwd, variables)
-    found = [each for each in found if path in (None, each.path.partition("?")[0])]
+    if path:
+        found = [request for each in found if (request := under(each, path))]
     if not found:
         return typed, variables
     first, *others = found
-    choice = f" --path chooses another: {', '.join(each.path for each in others)}." if others else ""
+    named = ", ".join(each.path for each in others[:_MOST_PATHS])
+    choice = f" --path chooses another, such as {named}." if others else ""
     say(f"Its OpenAPI page has POST {first.path}.{choice}")
     headers, answer = first.headers | stated.headers, stated.answer or first.answer
     chosen = {each.partition("=")[0] for each in variables} | suite.vars.keys()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from cacheeval.suite.model import Opening, Request
+from cacheeval.suite.service import FORMS
 from cacheeval.versions.packages.manifests import at
 
 PAGE = "/openapi.json"
@@ -41,11 +42,15 @@ def requests_in(page: Any, known: Collection[str] = ()) -> list[Request]:
     posts = list(_posts(page, known))
     turns = sorted((post for post in posts if post.is_turn), key=_rank)
     openings = [post.request for post in sorted(posts, key=_rank) if _opens(post)]
-    opening = Opening(openings[0].path, openings[0].body) if openings else None
-    return [
-        replace(post.request, open=opening) if "{session}" in repr(post.request) else post.request
-        for post in turns
-    ]
+    return [replace(post.request, open=_opening(post.request, openings)) for post in turns]
+
+
+def _opening(turn: Request, openings: list[Request]) -> Opening | None:
+    """It is sent with the turn's headers, so it must take the same kind of body."""
+    kind = turn.headers.get("Content-Type")
+    fitting = (each for each in openings if not each.body or each.headers.get("Content-Type") == kind)
+    first = next(fitting, None) if "{session}" in repr(turn) else None
+    return Opening(first.path, first.body) if first else None
 
 
 def agent_lists(page: Any) -> dict[str, str]:
@@ -66,9 +71,21 @@ def agents_in(listed: Any) -> list[str]:
     return [name for name in names if isinstance(name, str)]
 
 
-def _rank(post: _Post) -> tuple[bool, bool, int]:
-    words = _PARAMETER.sub("", post.route).lower()
-    return not _CHAT_PATH.search(words), bool(_STREAM_PATH.search(words)), len(words)
+def under(request: Request, path: str) -> Request | None:
+    """At the path that the user gave, if it is that request's. Either may have a parameter in a segment."""
+    route, mark, query = request.path.partition("?")
+    own, given = route.split("/"), path.split("/")
+    if len(own) != len(given) or any(a != b and "{" not in a for a, b in zip(own, given, strict=True)):
+        return None
+    segments = (a if re.fullmatch(r"\{\w+\}", b) else b for a, b in zip(own, given, strict=True))
+    return replace(request, path="/".join(segments) + mark + query)
+
+
+def _rank(post: _Post) -> tuple[bool, int, bool, int]:
+    """The fewer words a path has for something else, as in /chat/feedback or /eval-runs, the likelier."""
+    words = re.findall(r"[a-z\d]+", _PARAMETER.sub("", post.route).lower())
+    chat, stream = ([word for word in words if each.search(word)] for each in (_CHAT_PATH, _STREAM_PATH))
+    return not chat, sum(word not in (*chat, *stream) for word in words), bool(stream), len(words)
 
 
 def _opens(post: _Post) -> bool:
@@ -82,10 +99,12 @@ def _posts(page: Any, known: Collection[str]) -> Iterator[_Post]:
     for path, methods in at(page, "paths").items():
         if not (post := at(methods, "post")) or post.get("deprecated"):
             continue
-        schema = _resolved(at(post, "requestBody.content.application/json.schema"), page)
+        content = at(post, "requestBody.content")
+        kind = next((kind for kind in ("application/json", *FORMS) if kind in content), "")
+        schema = _resolved(at(content, f"{kind}.schema"), page)
         given = [_resolved(each, page) for each in (*at(methods, "parameters"), *at(post, "parameters"))]
         queried = _likeliest([each["name"] for each in given if each["in"] == "query"], _PROMPTS[1:])
-        query, headers, filled = [], {}, path
+        query, headers, filled = [], {"Content-Type": kind} if kind in FORMS else {}, path
         for each in given:
             name = each["name"]
             value = "{prompt}" if name == queried and not schema else _placeholder(name)
@@ -157,12 +176,12 @@ def _body(schema: Any, page: Any, known: Collection[str], depth: int, turn: dict
 
 
 def _is_text(schema: Any) -> bool:
-    return schema.get("type") == "string" and not {"enum", "const"} & schema.keys()
+    return schema.get("type") == "string" and not {"enum", "const", "contentMediaType"} & schema.keys()
 
 
 def _is_worth_sending(name: str, known: Collection[str]) -> bool:
-    """Though it is optional."""
-    return _placeholder(name) in ("{session}", *map(_var, known))
+    """Though it is optional. Without the customer, a run would not see what customers stop sharing."""
+    return _placeholder(name) in ("{session}", *map(_var, ("customer", *known)))
 
 
 def _fields(schema: Any, page: Any) -> dict[str, Any]:

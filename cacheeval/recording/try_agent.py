@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from cacheeval.core.transcript import Run, Say, Task
 from cacheeval.recording.advice import dialling_fix, failure_lines
 from cacheeval.recording.lone_trial import LoneTrial
 from cacheeval.recording.openapi import PAGE, agent_lists, agents_in, requests_in
+from cacheeval.runner.service.replies import as_text, at
 from cacheeval.suite.load import load_suite
 from cacheeval.suite.model import Request, Suite, Version
 from cacheeval.suite.variables import vars_in, with_vars
@@ -46,6 +47,11 @@ class Described(NamedTuple):
     requests: list[Request]
     agents: dict[str, list[str]]
     """The names that the server lists, by the var that chooses among them."""
+
+
+class Place(NamedTuple):
+    key: Literal["answer", "deltas"]
+    path: str
 
 
 def try_agent(suite: Suite, version: Version, cwd: Path, variables: Iterable[str] = ()) -> Arrival:
@@ -83,8 +89,8 @@ def described(suite: Suite, version: Version, cwd: Path, variables: Iterable[str
     return Described([], {})
 
 
-def answer_path(reply: str) -> str | None:
-    """Where a reply in JSON has the model's words, and nothing else."""
+def answer_place(reply: str) -> Place | None:
+    """Where a reply in JSON, or a stream of it with a line for each event, has the model's words alone."""
 
     def places(value: Any, path: str) -> Iterator[str]:
         if isinstance(value, dict):
@@ -96,9 +102,16 @@ def answer_path(reply: str) -> str | None:
             yield path
 
     try:
-        return min(places(json.loads(reply), "$"), key=len, default=None)
+        events = [json.loads(line) for line in reply.removesuffix("\n").split("\n")]
     except ValueError:
         return None
+    if not (paths := [min(found, key=len) for event in events if (found := list(places(event, "$")))]):
+        return None
+    values = [as_text(value) for event in events if (value := at(event, paths[-1])) is not None]
+    # The greeting comes in one piece. A stream that has it twice repeats its pieces as a whole.
+    if len(paths) > 1 or not reply.endswith("\n"):
+        return Place("answer", paths[-1]) if values[-1] == _GREETING else None
+    return Place("deltas", paths[-1]) if "".join(values) == _GREETING else None
 
 
 def _with_values(
@@ -170,9 +183,13 @@ def _own_tasks(suite: Suite, cwd: Path) -> tuple[Task, ...]:
 
 
 def answer_lines(answer: str) -> list[str]:
-    if place := answer_path(answer):
-        return [f"Its reply has the model's answer at {place}. Add `answer: {place}` to its `request`."]
+    if found := answer_place(answer):
+        key, path = found
+        return [f"Its reply has the model's answer at {path}. Add `{key}: {path}` to its `request`."]
     lines = [f"The model said {_GREETING!r}, and the service answered {answer[:_SHOWN_ANSWER]!r}."]
     if answer.strip() != _GREETING:
-        lines.append("If only part of that is for its user, name it with `answer` or `deltas` in `request`.")
+        lines.append(
+            "If only part of that is for its user, give `request` the place of the whole, such as "
+            "`answer: $.reply`, or of a stream's pieces, such as `deltas: $.token`."
+        )
     return lines

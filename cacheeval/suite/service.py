@@ -8,6 +8,7 @@ from cacheeval.suite import values
 from cacheeval.suite.document import Node, shown
 from cacheeval.suite.model import Opening, Request
 
+FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 _STEP = re.compile(r"""\.([^\s.\[\]*]+)|\[(-?\d{1,9})\]|\[(?:'([^']*)'|"([^"]*)")\]""")
 _HEADER = r"[\w!#$%&'*+.^`|~-]+"
 

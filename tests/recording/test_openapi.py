@@ -2,7 +2,7 @@
 
 import pytest
 
-from cacheeval.recording.openapi import agent_lists, agents_in, requests_in
+from cacheeval.recording.openapi import agent_lists, agents_in, requests_in, under
 from cacheeval.suite.model import Opening, Request
 
 TEXT = {"type": "string"}
@@ -13,12 +13,12 @@ def fields(*required, **properties):
     return {"type": "object", "properties": properties, "required": list(required)}
 
 
-def post(schema, *in_path):
+def post(schema, *in_path, kind="application/json"):
     parameters = [{"name": name, "in": "path", "required": True} for name in in_path]
     return {
         "post": {
             "parameters": parameters,
-            "requestBody": {"content": {"application/json": {"schema": schema}}},
+            "requestBody": {"content": {kind: {"schema": schema}}},
         }
     }
 
@@ -60,3 +60,36 @@ def test_a_thread_is_opened_with_its_id_in_the_body():
 )
 def test_agents_are_listed_in_several_shapes(listed):
     assert agents_in(listed) == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", ["multipart/form-data", "application/x-www-form-urlencoded"])
+def test_a_form_goes_to_the_agents_own_route_with_its_optional_customer(kind):
+    run = fields("message", message=TEXT, session_id=TEXT, user_id=TEXT, version=TEXT)
+    paths = {
+        "/eval-runs": post(fields("input", input=TEXT)),
+        "/sessions": post(fields(session_id=TEXT)),
+        "/teams/{team_id}/runs": post(run, "team_id", kind=kind),
+        "/agents/{agent_id}/runs": post(run, "agent_id", kind=kind),
+    }
+    body = {"message": "{prompt}", "session_id": "{session}", "user_id": "{vars.customer}"}
+    first, *_ = requests_in({"paths": paths}, ["agent"])
+    assert first == Request("/agents/{vars.agent}/runs", body, {"Content-Type": kind})
+
+
+def test_a_stream_of_the_chat_is_likelier_than_another_thing_below_it():
+    paths = dict.fromkeys(("/v1/chat/vote", "/v1/chat/stream"), post(fields(text=TEXT)))
+    assert requests_in({"paths": paths})[0].path == "/v1/chat/stream"
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [
+        ("/agents/support/runs", "/agents/support/runs?q={prompt}"),
+        ("/agents/{agent_id}/runs", "/agents/{vars.agent}/runs?q={prompt}"),
+        ("/agents/{vars.bot}/runs", "/agents/{vars.bot}/runs?q={prompt}"),
+        ("/teams/support/runs", None),
+        ("/agents/support", None),
+    ],
+)
+def test_a_given_path_may_fill_a_routes_parameters(given, path):
+    assert under(Request("/agents/{vars.agent}/runs?q={prompt}"), given) == (path and Request(path))

@@ -14,9 +14,10 @@ from cacheeval.recording.openapi import requests_in
 from cacheeval.recording.own_source import Source, source_of
 from cacheeval.recording.own_suite import as_typed, typed_service
 from cacheeval.recording.record import task_so_far
-from cacheeval.recording.try_agent import answer_lines, answer_path
+from cacheeval.recording.try_agent import answer_lines, answer_place
 from cacheeval.recording.workflow import workflow_text
 from cacheeval.recording.write import write_task
+from cacheeval.runner.service.replies import answer_in, events_of
 from cacheeval.suite.load import load_suite, resolve_version
 from cacheeval.suite.model import Request, Suite, Version
 from support.recording import git
@@ -213,10 +214,28 @@ def test_the_request_is_read_from_an_openapi_page():
     body = {"question": "{prompt}", "user_id": "{vars.customer}", "threadId": "{session}"}
     found = requests_in({"paths": paths, "components": {"schemas": schemas}})
     assert found == [Request("/chat", body), Request("/chat/stream", body)]
-    assert (
-        answer_path('{"turns": [{"text": "Hello."}, {"text": "Hello from cacheeval."}]}')
-        == "$.turns[-1].text"
-    )
+
+
+HELLO = "Hello from cacheeval."
+
+
+@pytest.mark.parametrize(
+    ("kind", "events", "place"),
+    [
+        ("json", [{"turns": [{"text": "Hello."}, {"text": HELLO}]}], ("answer", "$.turns[-1].text")),
+        ("json", [{"text": f"{HELLO} Bye."}], None),
+        # Taken for the whole, the last piece of a real model's answer would be all that is graded.
+        ("event-stream", [{"token": HELLO}], ("deltas", "$.token")),
+        ("event-stream", [{"run": 1}, {"token": HELLO}, {"token": ""}], ("deltas", "$.token")),
+        ("event-stream", [{"content": HELLO}, {"content": HELLO}], ("answer", "$.content")),
+        ("event-stream", [{"token": HELLO}, {"final": {"text": HELLO}}], ("answer", "$.final.text")),
+        ("event-stream", [{"text": "Thinking"}, {"text": HELLO}], None),
+    ],
+)
+def test_the_answer_is_found_whole_or_in_pieces(kind, events, place):
+    body = "".join(("{}" if kind == "json" else "data: {}\n\n").format(json.dumps(each)) for each in events)
+    heard = events_of({"content-type": f"text/{kind}"}, body.encode(), wants_json=False)
+    assert answer_place(answer_in(heard, Request()).text) == place
 
 
 def test_a_service_that_cannot_connect_as_it_starts_is_not_said_to_ignore_the_base_url(tmp_path):

@@ -1,5 +1,7 @@
 """What is posted to a service, and what is read from its replies."""
 
+import asyncio
+import email.policy
 import json
 
 import pytest
@@ -139,6 +141,15 @@ def test_a_stateless_endpoint_gets_the_whole_history():
 
 def test_a_form_is_encoded_and_a_header_holds_no_line_break():
     form = {"Content-Type": "application/x-www-form-urlencoded"}
-    assert Chat(Request(body={"Body": "{prompt}"}, headers=form), {}).ask("a&b").body == b"Body=a%26b"
+    assert Chat(Request(body={"Body": "{prompt}"}, headers=form), {}).ask("a&b").body.decode() == "Body=a%26b"
     with pytest.raises(InputError, match="x-user"):
         Chat(Request(headers={"X-User": "{vars.customer}"}), {"vars.customer": "a\nb"}).ask("a")
+
+
+def test_a_multipart_form_names_its_boundary_and_keeps_its_text():
+    request = Request(body={"the text": "{prompt}", "n": 1}, headers={"Content-Type": "Multipart/Form-Data"})
+    post = Chat(request, {}).ask('é\r\n--"x"')
+    head = f"Content-Type: {post.headers['content-type']}\r\n\r\n".encode()
+    form = email.message_from_bytes(head + asyncio.run(post.body.as_bytes()), policy=email.policy.HTTP)
+    parts = {p.get_param("name", header="content-disposition"): p.get_content() for p in form.iter_parts()}
+    assert (parts, form.defects) == ({"the text": 'é\r\n--"x"', "n": "1"}, [])

@@ -3,7 +3,9 @@
 import uuid
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
+
+from aiohttp import FormData, Payload
 
 from cacheeval.core.errors import InputError
 from cacheeval.processes.command import fill, mentions
@@ -17,6 +19,7 @@ from cacheeval.runner.service.replies import (
     found_at,
 )
 from cacheeval.suite.model import Request
+from cacheeval.suite.service import FORMS
 
 _SESSION = "{session}"
 
@@ -24,7 +27,7 @@ _SESSION = "{session}"
 class Post(NamedTuple):
     path: str
     headers: dict[str, str]
-    body: bytes
+    body: bytes | Payload
 
 
 class Reply(NamedTuple):
@@ -109,15 +112,19 @@ class Chat:
             return lists.get(value) or fill(value, values) if isinstance(value, str) else value
 
         headers = self._headers(values)
+        stated = headers.get("content-type", "").lower()
+        data: bytes | Payload
         if isinstance(body, str) and body not in lists:
-            kind, data = "text/plain; charset=utf-8", fill(body, values)
-        elif "form-urlencoded" in headers.get("content-type", "") and isinstance(body, dict):
-            kind, data = "", urlencode({name: as_text(value) for name, value in filled(body).items()})
+            kind, data = "text/plain; charset=utf-8", fill(body, values).encode()
+        elif stated.startswith(FORMS) and isinstance(body, dict):
+            fields = {name: as_text(value) for name, value in filled(body).items()}
+            data = FormData(fields, quote_fields=False, default_to_multipart="multipart" in stated)()
+            kind = headers["content-type"] = data.content_type  # A multipart form's names its boundary.
         else:
-            kind, data = "application/json", as_text(filled(body))
+            kind, data = "application/json", as_text(filled(body)).encode()
         in_url = {name: quote(value, safe="") for name, value in values.items() if mentions(path, name)}
         target = quote(fill(path, in_url), safe="%/?&=:@!$'()*+,;")
-        return Post(target, {"content-type": kind} | headers, data.encode())
+        return Post(target, {"content-type": kind} | headers, data)
 
     def _headers(self, values: Mapping[str, str]) -> dict[str, str]:
         stated = self._request.headers.items()

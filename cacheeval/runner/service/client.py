@@ -70,7 +70,7 @@ class Client:
         method: str,
         path: str,
         headers: Mapping[str, str],
-        body: bytes | None,
+        body: bytes | aiohttp.Payload | None,
         acted_on: Callable[[], bool] = lambda: False,
     ) -> Reply:
         """Follows no redirect, which could lead away from the service.

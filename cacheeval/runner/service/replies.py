@@ -35,6 +35,7 @@ class Event(NamedTuple):
     text: str
     end: int
     """How many bytes of the reply it took to have it."""
+    streamed: bool = True
 
 
 class Said(NamedTuple):
@@ -54,9 +55,9 @@ def events_of(headers: Mapping[str, str], body: bytes, *, wants_json: bool) -> l
         return list(_server_sent(body))
     text = body.decode("utf-8-sig", "replace")
     if not (wants_json or "json" in kind):
-        return [Event("", None, text, 1)]
+        return [Event("", None, text, 1, streamed=False)]
     if not _LINES.search(kind) and (whole := _event("", text, len(body))).data is not None:
-        return [whole]
+        return [whole._replace(streamed=False)]
     return [_event("", line + "\n", end) for line, end in _lines(body) if line.strip()]
 
 
@@ -138,10 +139,10 @@ def _published_deltas(events: list[Event]) -> list[Said]:
 
 
 def _all_the_text(events: list[Event]) -> list[Said]:
-    """Text runs on, though a token such as `[1]` is JSON by chance. Objects get a line each."""
+    """Text runs on, though a token such as `[1]` is JSON by chance. A stream's objects get a line each."""
     if not all(isinstance(event.data, str | dict | list) for event in events):
         return [Said(event.text, event.end) for event in events]
-    after = "\n" if len(events) > 1 else ""
+    after = "\n" if any(event.streamed for event in events) else ""
     return [Said(as_text(e.data) + ("" if isinstance(e.data, str) else after), e.end) for e in events]
 
 
