@@ -58,7 +58,7 @@ def assess(case: Case, rules: RuleBook) -> Assessment:
         return _NOTHING  # Another kind of conversation may need other settings.
     ideal = ideal_read(case, rules)
     lost = ideal - read
-    if lost < (SUBSTANTIAL if link.kind == "head" else _NEGLIGIBLE):
+    if lost < (least := SUBSTANTIAL if link.kind == "head" else _NEGLIGIBLE):
         return _too_short(case)
     if _disproved(case, ideal, lost):
         return _NOTHING
@@ -69,7 +69,7 @@ def assess(case: Case, rules: RuleBook) -> Assessment:
         return _NOTHING
     first, *behind = obstacles
     hidden = [Loss(later, min(lost, _cost_alone(case, later, ideal)), True) for later in behind]
-    hidden = [loss for loss in hidden if loss.tokens >= _NEGLIGIBLE]
+    hidden = [loss for loss in hidden if loss.tokens >= least]
     return Assessment(lost, (Loss(first, lost), *_some(hidden)), ideal)
 
 
@@ -240,4 +240,8 @@ def _cost_alone(case: Case, obstacle: Obstacle, ideal: int) -> int:
         last = min(index, request.head)
         index = max((length for length, _ in request.breakpoints if length <= last), default=0)
     readable = request.sizes[index]
+    if not case.layout.family.uses_markers and obstacle.in_block and index < case.link.end:
+        # Such a cache reads on into the block, up to the character that differs.
+        share = max(obstacle.character or 0, 0) / max(len(request.blocks[index].text), 1)
+        readable += int((request.sizes[index + 1] - readable) * share)
     return ideal - (readable if readable >= case.layout.family.minimum else 0)

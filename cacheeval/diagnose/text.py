@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cacheeval.cache.automatic import common_length
 from cacheeval.core.findings import Excerpt
@@ -111,12 +112,22 @@ def edits(old: str, new: str) -> list[Edit]:
         found += _distinct(passage, reordered=any(edit.nature == "order" for edit in found))
         if len(found) >= _MOST_EDITS:
             break
-    first, *rest = found[:_MOST_EDITS] or [Edit("wording", opening, whole)]
+    first, *rest = [_in_both(edit, old) for edit in found[:_MOST_EDITS]] or [Edit("wording", opening, whole)]
     if first.nature == "wording" and "\n" not in new[opening : first.at].lstrip():
         return [Edit("wording", opening, whole), *rest]
     if first.at > opening:
         return [Edit("wording", opening, whole), first, *rest]
     return [Edit("order", opening, first.excerpt) if first.nature == "order" else first, *rest]
+
+
+def _in_both(edit: Edit, old: str) -> Edit:
+    """The lines around an edit are shown as the old text's too, so they end where the next edit is."""
+    *above, before = edit.excerpt.before.split("\n")
+    after, *below = edit.excerpt.after.split("\n")
+    above = list(takewhile(lambda line: f"{line}\n" in old, reversed(above)))[::-1]
+    below = list(takewhile(lambda line: f"\n{line}" in old, below))
+    shown = replace(edit.excerpt, before="\n".join([*above, before]), after="\n".join([after, *below]))
+    return replace(edit, excerpt=shown)
 
 
 def narrowed(edit: Edit) -> Edit:

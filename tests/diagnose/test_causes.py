@@ -89,9 +89,9 @@ def test_an_unmarked_repeat_costs_the_input_rate_less_the_read_rate():
 @every
 def test_a_value_fixed_per_conversation_is_found_by_the_second_conversation(target):
     traffic = Traffic()
-    traffic.run(start(target, system=[f"Session a1b2c3d4. {RULES_TEXT} Started 10:00:01."]), 1)
+    traffic.run(start(target, system=[f"Session a1b2c3d4. {RULES_TEXT} Started 10:00:01. {RULES_TEXT}"]), 1)
     reuse = traffic.send(
-        start(target, "second", system=[f"Session 9f8e7d6c. {RULES_TEXT} Started 10:00:31."])
+        start(target, "second", system=[f"Session 9f8e7d6c. {RULES_TEXT} Started 10:00:31. {RULES_TEXT}"])
     )
     assert [(b.cause, b.detail) for b in reuse.breaks] == [
         ("dynamic-value", "an id changes between conversations"),

@@ -11,11 +11,13 @@ from cacheeval.core.exchange import Call
 from cacheeval.core.findings import Break, BreakSum, Form, When
 from cacheeval.diagnose import CAUSES, FindingTally, Sighting, Terms, group_faults, group_findings
 from cacheeval.diagnose.clocks import latent_clocks, unseen
+from cacheeval.diagnose.text import edits
 from cacheeval.measure.apart import set_apart
 from support.conversations import (
     CLAUDE,
     EVERY,
     GEMINI,
+    OLD_GPT,
     RULES_TEXT,
     Traffic,
     causes,
@@ -370,3 +372,20 @@ def test_a_break_is_not_traced_to_an_earlier_run_that_said_the_same(owned_by_tri
                 set_apart(calls, str(run), chat.history[0]["texts"])
             assert causes(traffic.send(calls[0].prompt)) == ["dynamic-value"] * (call > 0)
             chat.step(arguments={"path": f"{call}.py"}).history[-1]["texts"] = [prose(call)]
+
+
+@pytest.mark.parametrize("target", [OLD_GPT, GEMINI], ids=named)
+def test_a_profile_that_ends_the_system_text_is_no_hidden_break_in_a_cache_that_reads_up_to_it(target):
+    profile = says(lambda run, call: f"Profile\nName: {WORDS[run]}\nPlan: {WORDS[run + 2]}", last=True)
+    greeting = says(lambda run, call: f"You are talking to {WORDS[run]} now.")
+    old, new = play(profile, target=target), play(profile, greeting, target=target)
+    assert told(old, new) == [("dynamic-value", "new", False)]
+
+
+def test_an_excerpt_shows_the_old_request_no_line_of_the_new_one():
+    old, new = (f"Profile\nName: {name}\nPlan: {plan}\nEnd" for name, plan in (WORDS[:2], WORDS[2:4]))
+    shown = [each.before + each.was + each.after for each in (edit.excerpt for edit in edits(old, new))]
+    assert shown == [
+        "Profile\nName: amber",
+        "Plan: birch\nEnd",
+    ]
