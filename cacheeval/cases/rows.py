@@ -22,13 +22,13 @@ from cacheeval.suite.document import Node, parse_document, shown
 
 _CHATS = ("messages", "conversation", "conversations", "turns", "traj")
 _PROMPTS = ("prompt", "input", "question", "query", "user_input", "user_message", "message", "text")
-_IDS = ("id", "case_id", "task_id", "test_id", "conversation_id")
+_IDS = ("id", "case_id", "task_id", "test_id", "test_case_id", "conversation_id")
 _CUSTOMERS = ("customer", "customer_id", "user_id", "user")
 _ANSWERS = (
     *("expected", "expected_output", "expected_answer", "expected_response", "ideal", "answer"),
     *("reference", "reference_answer", "reference_output", "ground_truth", "target", "output", "outputs"),
 )
-_CALLS = ("expected_calls", "expected_tool_calls", "expected_tools")
+_CALLS = tuple(f"expected_{what}{s}" for what in ("call", "tool_call", "tool") for s in ("s", ""))
 _PHRASES = re.compile(
     r"(?:expect(?:ed|s)?_|(?:must|should)_(?P<no>not_)?(?=contain|include|mention|say))"
     r"(?:(?:answer|output|response)_)?(?:key_?)?"

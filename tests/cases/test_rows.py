@@ -51,6 +51,11 @@ def test_the_fields_of_a_case():
     )
 
 
+def test_one_expected_tool_and_a_test_cases_id():
+    tasks = imported(saved("a.jsonl", [{"testCaseId": "late", "question": "Hi", "expected_tool": "get"}]))
+    assert tasks["a-late"].assertions == (Called("get", {}),)
+
+
 def test_the_datasets_of_langsmith_and_langfuse():
     rows = [
         {
