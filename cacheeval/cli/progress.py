@@ -29,8 +29,8 @@ def showing_progress() -> Iterator[Progress]:
         nonlocal last_line
         if bar is not None:
             bar.start()
-            bar.update(bar.task_ids[0], completed=done, total=max(done, total))
-        elif time.monotonic() - last_line > _QUIET_S:
+            bar.update(bar.task_ids[0], completed=done, total=max(done, total) or None)
+        elif done and time.monotonic() - last_line > _QUIET_S:
             last_line = time.monotonic()
             say(f"{done} of {max(done, total)} trials done")
 
@@ -41,7 +41,7 @@ def showing_progress() -> Iterator[Progress]:
 
     def played(trial: Trial) -> None:
         nonlocal done
-        done += trial.role != "priming"
+        done += trial.role not in ("probe", "priming")
         show()
 
     try:

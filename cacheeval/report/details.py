@@ -220,7 +220,8 @@ def _breakdown(report: Report, by: str, max_rows: int) -> list[Item]:
     figures = ("Token hit rate", "Lost reuse", "Cost") if report.mode == "audit" else COMPARED
     rows = [Row([name(part.name), *comparison(part, figures)]) for part in parts[:max_rows]]
     header = [by.capitalize(), *(heading(figure, report.mode, has_ceilings(report)) for figure in figures)]
-    return [Table(header, "<" + ">" * (len(header) - 1), rows), *_rest(len(parts), max_rows)]
+    blend = [] if report.mode == "audit" else ["These figures are of cold and warm trials together."]
+    return [Table(header, "<" + ">" * (len(header) - 1), rows), *blend, *_rest(len(parts), max_rows)]
 
 
 def _assembly(report: Report, max_rows: int) -> list[Item]:

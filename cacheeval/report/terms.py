@@ -9,7 +9,7 @@ MEANINGS = {
     "Token hit rate": "the share of input tokens read from the provider's cache",
     "Cold": "a task that starts with an empty cache",
     "Warm": "a task that follows another, as in production",
-    "Lost reuse": "the share of input tokens that could have been read from the cache, and was not",
+    "Lost reuse": "the share of all input, cold and warm, that the cache could have supplied, and did not",
     "TTFT": "time to first token",
     "pt": "percentage points",
 }

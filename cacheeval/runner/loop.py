@@ -104,7 +104,7 @@ async def _take_steps(run: MeasuredRun, players: Players, progress: Progress) ->
                 progress.say("Playing tasks again, to tell a difference from chance.")
         pairs = [p._replace(order=tuple(s for s in p.order if s in run.played_sides)) for p in pairs]
         before = len(asked)
-        asked.update((role, pair.number, side) for pair in pairs for side in pair.order)
+        asked.update((role, pair.number, side) for pair in pairs for side in pair.order if role != "probe")
         progress.expect(len(asked) - before)
         await players.play(pairs, role)
         last = step
