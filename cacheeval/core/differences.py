@@ -25,6 +25,13 @@ class Seen(Struct, frozen=True, array_like=True):
         return Seen(self.trials + other.trials, self.calls + other.calls)
 
 
+class Sentences(Struct, frozen=True, array_like=True):
+    """Bits that stand for a text's sentences: those of every trial, and those of any."""
+
+    always: bytes = b""
+    ever: bytes = b""
+
+
 class CallTraits(Struct, frozen=True, omit_defaults=True):
     """Of one sort of call: those of the main loop, or side calls."""
 
@@ -36,6 +43,8 @@ class CallTraits(Struct, frozen=True, omit_defaults=True):
     carried_tokens: int = 0
     """What a call repeats of the one before it."""
     added_tokens: int = 0
+    sentences: dict[str, Sentences] = {}
+    """Of each trial's first call, by the setting that they are part of."""
 
 
 class Traits(Struct, frozen=True, omit_defaults=True):

@@ -5,7 +5,7 @@ from math import comb
 from cacheeval.core.differences import Seen
 
 _UNLIKELY = 0.001
-_ENOUGH_TO_BE_CONSTANT = 8
+ENOUGH_TO_BE_CONSTANT = 8
 """Trials with one value only, after which another value is taken to be a change."""
 _MOST_COUNTED = 500
 
@@ -21,9 +21,7 @@ def _more_often(these: Values, those: Values, whole: Seen, other_whole: Seen) ->
     for value, seen in these.items():
         other = those.get(value, Seen())
         always = seen.trials >= whole.trials
-        if not other.trials and (
-            always or (len(those) == 1 and other_whole.trials >= _ENOUGH_TO_BE_CONSTANT)
-        ):
+        if not other.trials and (always or (len(those) == 1 and other_whole.trials >= ENOUGH_TO_BE_CONSTANT)):
             return True
         if always and other.trials >= other_whole.trials:  # It varies within each trial, so calls count.
             counts = seen.calls, whole.calls, other.calls, other_whole.calls

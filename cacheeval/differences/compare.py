@@ -14,6 +14,7 @@ from cacheeval.differences.chance import Values, differ
 from cacheeval.differences.lifetimes import OPENAI_DEFAULT, is_openais, lifetime_detail, lifetimes_in
 from cacheeval.differences.table import DEFERRED, LIFETIME, SIDE_CALL, Row, plain_field, row_of
 from cacheeval.differences.traits import LONG, LONG_OUTPUT, SHORT, VARIES, as_varying, values_of
+from cacheeval.differences.wording import reworded
 from cacheeval.pricing import PriceBook
 
 _GRAVEST_FIRST = ("may_cost", "unknown", "priced", "answers", "harmless")
@@ -100,7 +101,7 @@ def _of_settings(old: CallTraits, new: CallTraits, mode: Mode, *, side: bool) ->
             was, now = _comparable_lifetimes(was, now), _comparable_lifetimes(now, was)
         if (VARIES in was or VARIES in now) and all(len(v) > 1 or VARIES in v for v in (was, now)):
             was, now = as_varying(was, old_whole), as_varying(now, new.seen)
-        if not (was and now and differ(was, now, old_whole, new.seen)):
+        if not (was and now and (differ(was, now, old_whole, new.seen) or reworded(name, old, new))):
             continue
         kind = _kind(row, was, now, mode)
         detail = _detail(name, was, now, old, new) or (row.detail if kind != row.less else "")

@@ -18,6 +18,7 @@ from cacheeval.dialects.routes import region_of
 from cacheeval.dialects.wire import compact, decode_shallow, listed
 from cacheeval.differences.lifetimes import lifetime_of
 from cacheeval.differences.table import DEFERRED, LIFETIME, MARKERS, Row, has_rows_below, plain_field, row_of
+from cacheeval.differences.wording import SYSTEM, TOOLS
 
 SET = "set"
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -120,6 +121,6 @@ def _wording(prompt: Prompt) -> Iterator[tuple[str, str]]:
             marked.append(f"system block {len(system)}" if system else "tools")
     if marked:
         yield MARKERS, f"on {' and '.join(dict.fromkeys(marked))}"
-    for name, shapes in (("tool definitions", sorted(tools)), ("system text", system)):
+    for name, shapes in ((TOOLS, sorted(tools)), (SYSTEM, system)):
         if shapes:
             yield name, f"{SET}#{hashlib.sha256(''.join(shapes).encode()).hexdigest()[:8]}"

@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from cacheeval.core.differences import CallTraits, Seen, Traits
 from cacheeval.core.exchange import Call
 from cacheeval.core.prompt import Prompt
 from cacheeval.differences.table import CACHE_KEY, KEYS, SIDE_CALL
+from cacheeval.differences.wording import merged_sentences, sentences_of
 
 VARIES = "varies"
 LONG, SHORT = "long", "short"
@@ -33,7 +36,8 @@ def trial_traits(calls: Sequence[tuple[Call, dict[str, str]]]) -> Traits:
         else:
             long = prompt.max_output is None or prompt.max_output > LONG_OUTPUT
             side.append((prompt, settings | {SIDE_CALL: LONG if long else SHORT}))
-    return Traits(1, _counted(main), _counted(side))
+    sentences = sentences_of(main[0][0]) if main else {}
+    return Traits(1, replace(_counted(main), sentences=sentences), _counted(side))
 
 
 def merge_traits(traits: Iterable[Traits]) -> Traits:
@@ -89,6 +93,7 @@ def _merged(groups: Sequence[CallTraits]) -> CallTraits:
         sum(group.tool_tokens for group in groups),
         sum(group.carried_tokens for group in groups),
         sum(group.added_tokens for group in groups),
+        merged_sentences(groups),
     )
 
 
