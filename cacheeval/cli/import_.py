@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from cacheeval.cases.saving import Planned
+    from cacheeval.core.transcript import Task
+    from cacheeval.suite.model import Suite
 
 _MOST_LISTED = 10
 _OUTCOMES = {"new": "new", "updated": "updated", "unchanged": "unchanged", "kept": "kept as you have them"}
@@ -60,9 +62,8 @@ def import_(
     say(f"{plural(len(planned), 'task')} in {near(Path(suite.folder, 'tasks'), cwd)}: {outcomes}.")
     for line in _summary(planned):
         say(line)
-    names = sorted({name for case in cases for name in case.task.vars})
-    if names and "customer" not in names:
-        say(f"No case names its customer. If a field does ({_some(names)}), add --customer FIELD.")
+    for line in _about_fields([case.task for case in cases], suite):
+        say(line)
     if left_out:
         say(f"Left out {plural(len(left_out), 'model call')} with no user's words, such as {left_out[0]}.")
     if counts["new"] or counts["updated"]:
@@ -105,6 +106,27 @@ def _summary(planned: "Sequence[Planned]") -> "Iterator[str]":
         total = plural(sum(map(len, unchecked.values())), "assertion")
         yield f"NOT CHECKED: {total} that cacheeval cannot express. Each is under `unchecked` in its task."
         yield from (f"  {kind}: {_some(places)}" for kind, places in unchecked.items())
+
+
+def _about_fields(tasks: "Sequence[Task]", suite: "Suite") -> "Iterator[str]":
+    from cacheeval.judging.customers import tells_apart
+    from cacheeval.suite.variables import vars_in
+
+    names, sent = sorted({name for task in tasks for name in task.vars}), vars_in(*suite.versions.values())
+    if names and "customer" not in names:
+        yield f"No case names its customer. If a field does ({_some(names)}), add --customer FIELD."
+    if not suite.versions:
+        return
+    if lacking := [name for name in sent if name not in names]:
+        yield f"No case has {_some(lacking)}, so every task sends the suite's value."
+    # The field that --customer names is a copy of `customer`, and either tells the agent who asks.
+    copies = {
+        name for name in names if all(task.vars.get(name) == task.vars.get("customer") for task in tasks)
+    }
+    if unsent := [
+        name for name in names if name not in sent and not (name in copies and tells_apart(tasks, sent))
+    ]:
+        yield f"The agent is not sent {_some(unsent)}. In suite.yaml, {{vars.{unsent[0]}}} sends a field."
 
 
 def _some(names: list[str]) -> str:

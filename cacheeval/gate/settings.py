@@ -8,7 +8,7 @@ _WAYS = {
     "replay": "`{command} --mode replay` measures it",
     "live": "`{command} --mode live` measures it",
     "traffic": "`traffic` in the suite settles it",
-    "customers": "A task with another value under `vars` settles it",
+    "customers": "Asking as a second customer settles it",
 }
 
 

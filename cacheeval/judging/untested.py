@@ -7,6 +7,7 @@ from cacheeval.core.report import NotTested
 from cacheeval.core.verdict import Check
 from cacheeval.gate.repeats import PAIRS_FOR_RARE_FAULTS
 from cacheeval.gate.wording import subject, unchecked_metrics
+from cacheeval.judging.customers import why_one_customer
 from cacheeval.judging.results import Comparison, Results
 
 _BY_EXIT = "so any answer counted as a success"
@@ -60,6 +61,8 @@ def _conditions(comparison: Comparison) -> Iterator[NotTested]:
     log, standards, figures = comparison.results.log, comparison.standards, comparison.figures
     if len({log.tasks[trial.task].vars.get("customer") for trial in figures}) < 2:
         why = "the tasks do not name two different customers under `vars`"
+        yield NotTested("sharing between customers", why, "condition")
+    elif why := why_one_customer(log.plan):
         yield NotTested("sharing between customers", why, "condition")
     if log.plan.mode == "live" and (names := [name for name, task in log.tasks.items() if task.unchecked]):
         why = f"some tasks list them as `unchecked`, such as {', '.join(names[:5])}"

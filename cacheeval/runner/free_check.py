@@ -8,7 +8,7 @@ from cacheeval.core.transcript import SCENARIO
 from cacheeval.gate.repeats import PAIRS_FOR_RARE_FAULTS
 from cacheeval.gate.settings import unsettled
 from cacheeval.judging import caveats
-from cacheeval.judging.customers import who_never_varies
+from cacheeval.judging.customers import why_one_customer
 from cacheeval.judging.gathering import differences_of, results_of
 from cacheeval.judging.rules import judge
 from cacheeval.judging.trials import MeasuredRun
@@ -57,7 +57,7 @@ def found_a_break(run: MeasuredRun) -> bool:
 
 def lacks_customers(run: MeasuredRun, paid: Plan) -> bool:
     """Whether the paid run could not pass either, for want of a second customer."""
-    waiting = unsettled(differences_of(run)) if who_never_varies(paid) else ()
+    waiting = unsettled(differences_of(run)) if why_one_customer(paid) else ()
     return any(each.settled_by == "customers" for each in waiting)
 
 

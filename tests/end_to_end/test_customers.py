@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from cacheeval.core.transcript import Task
+from cacheeval.judging.customers import tells_apart
 from support.project import UNTIMED, Project
 from support.provider import Provider
 
@@ -63,3 +65,32 @@ def test_nothing_is_spent_on_a_run_that_lacks_a_second_customer_until_that_is_ac
     assert "same `customer`" in result.report["reason"]
     assert project.cacheeval("accept", "--reason", "We have one customer").status == 0
     assert project.cacheeval("run").status == 0
+
+
+def test_customers_who_are_named_but_never_sent_are_one_customer(tmp_path):
+    project = project_with(tmp_path, "name first", "tenant")
+    for name in ("first", "second"):
+        project.add_task(name, [{"say": "Hi."}], check="true", vars={"customer": name})
+    result = project.cacheeval("run")
+    assert (result.status, "is not sent `{vars.customer}`" in result.report["reason"]) == (3, True)
+    assert "sharing between customers" in [each["what"] for each in result.report["not_tested"]]
+
+
+@pytest.mark.parametrize(
+    ("sent", "prompt", "expected"),
+    [
+        (["customer"], "Hi.", True),
+        (["token"], "Hi.", True),
+        (["plan"], "Hi.", False),
+        (["tenant"], "I am {}.", False),
+        ([], "I am {}.", True),
+        ([], "Hi.", False),
+    ],
+)
+def test_what_tells_an_agent_who_asks(sent, prompt, expected):
+    plans = {"ada": "free", "grace": "free", "alan": "paid"}
+    tasks = [
+        Task(who, prompt.format(who.title()), vars={"customer": who, "token": who[::-1], "plan": plan})
+        for who, plan in plans.items()
+    ]
+    assert tells_apart(tasks, sent) == expected
