@@ -147,6 +147,10 @@ def _moved_back(prompt: Prompt, family: Family, lines: Set[str]) -> Prompt:
         return prompt
     own_block = make_block("system", "text", "system", "system[customer]", "\n".join(moved), tokens)
     shared, rest_of_it = _kept(prompt.blocks[:end], blocks[:end]), prompt.blocks[end:]
+    if not family.uses_markers and shared and _is_system(last := shared[-1]):
+        # Such a cache reads into a block, so a new one would gain only by how the forecast rounds.
+        joined = replace(with_text(last, f"{last.text}\n{own_block.text}"), tokens=last.tokens + tokens)
+        return replace(prompt, blocks=(*shared[:-1], joined, *rest_of_it))
     return replace(prompt, blocks=(*shared, own_block, *rest_of_it))
 
 

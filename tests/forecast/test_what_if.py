@@ -9,6 +9,7 @@ from cacheeval.core.findings import Alternative, Finding
 from cacheeval.core.forecast import Forecast
 from cacheeval.diagnose import Diagnoser
 from cacheeval.forecast.advice import with_lifetime_priced
+from cacheeval.forecast.changes import Survey, edited
 from cacheeval.forecast.expected import ALWAYS_WARM
 from cacheeval.forecast.what_if import WhatIf
 from support.made_up_traffic import GEMINI, PRICES, RULES, Bot, forecast, played, traffic
@@ -106,3 +107,12 @@ def test_an_expiry_advises_the_longer_lifetime_only_where_that_pays(longer, fix)
     finding = Finding("ttl-expired", None, "between calls", None, 1, 1.0, fix="Ask for the longer lifetime.")
     priced = [Alternative("actual", None, 1.0), Alternative("longer lifetime", None, longer)]
     assert fix in with_lifetime_priced(finding, priced).fix
+
+
+@pytest.mark.parametrize(("place", "expected"), [("front", True), ("end", False)])
+def test_a_cache_that_reads_into_a_block_gains_only_if_shared_text_follows(place, expected):
+    conversations, survey = Bot(GEMINI, place).conversations(), Survey()
+    for each in conversations:
+        survey.add(each)
+    [edit] = [each.edit for each in survey.changes(set()) if each.kind == "customer text"]
+    assert (edited(conversations[0], edit, RULES).calls != conversations[0].calls) == expected
