@@ -19,8 +19,8 @@ from cacheeval.versions.changes import ChangedFile, Diff, differing_lines, lines
 _ALIKE, _MOST_ALIGNED = 0.6, 2500
 _LARGEST_GROUP = 6
 _WORD = re.compile(rb"[A-Za-z_]\w+")
-# They repeat the agent's words and define none. Before a first commit, those that `init` wrote are all new.
-_NO_CODE = re.compile(r"(?:^|/)(?:\.github/|(?:\.gitignore|suite\.ya?ml|task\.ya?ml)$)")
+# No agent runs these. Before a first commit, those that `init` wrote are in the diff.
+_OF_THE_REPOSITORY = re.compile(r"(?:^|/)(?:\.github/workflows/|\.gitignore$)")
 
 
 class Edit(NamedTuple):
@@ -52,7 +52,7 @@ class Change:
 
     def read(self, file: ChangedFile) -> None:
         """Adds one of the diff's files. All the lines that choose one package's release are one hunk."""
-        if self._is_of_a_suite(file):
+        if _OF_THE_REPOSITORY.search(file.path) or self._is_of_a_suite(file):
             return
         old, new = lines_of(file.old), lines_of(file.new)
         if old is None or new is None or old == new:
@@ -92,11 +92,7 @@ class Change:
         This only spares candidates that would not run. Dependencies come last, as they take an install.
         """
         sharing = defaultdict[tuple[int, str, bytes], set[int]](set)
-        words = {
-            path: [_words(lines) for lines in texts]
-            for path, texts in self._texts.items()
-            if not _NO_CODE.search(path)
-        }
+        words = {path: [_words(lines) for lines in texts] for path, texts in self._texts.items()}
         anywhere = [set[bytes]().union(*(each[side] for each in words.values())) for side in (0, 1)]
         for number, hunk in enumerate(self.hunks):
             path = hunk[0].path
