@@ -69,6 +69,7 @@ def init(
     from cacheeval.cli.output import say
     from cacheeval.processes.environment import other_spellings
     from cacheeval.recording import own_suite
+    from cacheeval.recording.openapi import other_id_places
     from cacheeval.recording.project import projects_of
     from cacheeval.recording.try_agent import answer_lines, answer_place, try_agent
     from cacheeval.suite.document import shown, suggestion
@@ -133,6 +134,10 @@ def init(
         else:
             arrival = second
     request = typed.service and typed.service.request
+    for place in other_id_places(request) if request and not suite.versions else ():
+        if request and arrival.lacks_session:
+            typed = typed.with_request(request := replace(request, session=place))
+            arrival = try_agent(suite, version := typed.version(suite, cwd), cwd, variables)
     if request and not request.answer and (found := answer_place(arrival.answer or "")):
         typed = typed.with_request(replace(request, **{found.key: found.path}))
         arrival.lines.append(f"Its reply has the model's answer at {found.path}.")
@@ -191,7 +196,7 @@ def _as_described(
     from msgspec.structs import replace
 
     from cacheeval.cli.output import say
-    from cacheeval.recording.openapi import under
+    from cacheeval.recording.openapi import under, with_customer_as
     from cacheeval.recording.try_agent import described
     from cacheeval.suite.variables import vars_in
 
@@ -214,8 +219,13 @@ def _as_described(
         choice = f" --var {kind}=NAME chooses another: {', '.join(more)}." if more else ""
         say(f"It serves the {kind} {name}.{choice}")
         variables = [*variables, f"{kind}={name}"]
-    opening = None if stated.session else first.open  # That takes an id of the caller's.
+    # An opening that takes the caller's id is of no use to a service that chooses its own.
+    opening = None if stated.session and not first.session else first.open
     request = replace(stated, path=first.path, body=first.body, headers=headers, answer=answer, open=opening)
+    request = replace(request, session=stated.session or first.session)
+    unset = [name for name in vars_in(request) if name not in chosen and name not in agents]
+    if "customer" in chosen and "customer" not in vars_in(request) and len(unset) == 1:
+        request = with_customer_as(request, unset[0])
     return typed.with_request(request), variables
 
 

@@ -20,7 +20,9 @@ UNGRADED = "ungraded"
 FailureKind = Literal[
     "not_started",
     "not_ready",
-    "bad_reply",  # A service gave an error, or a reply without what its `request` looks for.
+    "error_reply",  # from a service
+    "no_session",  # Its reply lacks the id that its `request` looks for.
+    "bad_reply",  # Its reply lacks the answer, or cannot be read.
     "timed_out",
     "exited",  # with an error, by a signal, or because cacheeval ended it
     "unreached",  # It exited 0 and made no call.
@@ -102,6 +104,8 @@ class Trial(Struct, frozen=True, omit_defaults=True):
     """From the launch of the service's instance to the end of its first turn: its time to set up."""
     alone: bool = False
     """The old version was not played beside it, since trials of that were kept from earlier runs."""
+    restarted: bool = False
+    """Its service first answered from memory, so it was played on a new instance."""
 
     @property
     def why_spoilt(self) -> str:

@@ -86,6 +86,11 @@ def warnings(run: MeasuredRun, counted: Sequence[MeasuredTrial], *, pools: bool)
         {trial.trouble_cause for trial in run.trials.values() if trial.trouble == REFUSED_EDIT}
     ):
         yield f"Requests were sent another way after {cause}."
+    if any(trial.restarted for trial in run.trials.values()):
+        yield (
+            "The service answered repeated tasks without a model, so it was restarted for those. "
+            "What its own response cache saves is not measured."
+        )
     if contaminated := {s.trial.pair for s in counted if s.figures.contaminated}:
         yield (
             f"{plural(len(contaminated), 'pair')} planned cold read an earlier trial's entries, "

@@ -60,7 +60,10 @@ def advise(trial: Trial, output: str, suite: Suite, version: Version, cwd: Path)
         return Advice(trial.ending, dialling_fix(trial) or lacks or fix)
     if "Read-only file system" in output or "EROFS" in output:
         return Advice(trial.ending or trial.failure, "Its own folder is read-only. It can write in {home}.")
-    if trial.failure_kind == "bad_reply" and (trial.calls or not (trial.dialled or trial.unserved)):
+    if trial.failure_kind == "no_session":
+        return Advice(trial.ending, "Give `session` in `request` the place of the id, as in `session: $.id`.")
+    is_reply = trial.failure_kind in ("bad_reply", "error_reply")
+    if is_reply and (trial.calls or not (trial.dialled or trial.unserved)):
         fix = "Unless its log shows a fault of its own, check `path`, `body` and `answer` in `request`."
         return Advice(trial.ending, lacks or fix)
     if trial.calls and not (trial.unserved and trial.ending):
@@ -105,7 +108,8 @@ def advise(trial: Trial, output: str, suite: Suite, version: Version, cwd: Path)
 def dialling_fix(trial: Trial) -> str:
     if not trial.dialled:
         return ""
-    return f"If it needs {', '.join(trial.dialled)}, set `sandbox: {{network: true}}` in suite.yaml."
+    hosts = ", ".join(trial.dialled)
+    return f"Only if it cannot work without {hosts}, set `sandbox: {{network: true}}` in suite.yaml."
 
 
 def _base_url_fix() -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from cacheeval.suite.model import Opening, Request
 from cacheeval.suite.service import FORMS
+from cacheeval.suite.variables import vars_in
 from cacheeval.versions.packages.manifests import at
 
 PAGE = "/openapi.json"
@@ -35,22 +36,48 @@ class _Post(NamedTuple):
     """The path as the page has it."""
     request: Request
     is_turn: bool
+    fields: tuple[str, ...]
+    """Of its reply, if the page has them."""
 
 
 def requests_in(page: Any, known: Collection[str] = ()) -> list[Request]:
     """One for each POST that takes a user's text, the likeliest first. `known` are the vars with a value."""
     posts = list(_posts(page, known))
     turns = sorted((post for post in posts if post.is_turn), key=_rank)
-    openings = [post.request for post in sorted(posts, key=_rank) if _opens(post)]
-    return [replace(post.request, open=_opening(post.request, openings)) for post in turns]
+    openings = sorted(filter(_opens, posts), key=lambda post: (not _has_session(post.request), _rank(post)))
+    return [_opened(post.request, openings) for post in turns]
 
 
-def _opening(turn: Request, openings: list[Request]) -> Opening | None:
-    """It is sent with the turn's headers, so it must take the same kind of body."""
+def _opened(turn: Request, openings: list[_Post]) -> Request:
+    """An opening is sent with the turn's headers, so it must take the same kind of body."""
     kind = turn.headers.get("Content-Type")
-    fitting = (each for each in openings if not each.body or each.headers.get("Content-Type") == kind)
-    first = next(fitting, None) if "{session}" in repr(turn) else None
-    return Opening(first.path, first.body) if first else None
+    for post in openings if _has_session(turn) else ():
+        first, opening = post.request, Opening(post.request.path, post.request.body)
+        if first.body and first.headers.get("Content-Type") != kind:
+            continue
+        if _has_session(first):
+            return replace(turn, open=opening)
+        if set(vars_in(first)) <= set(vars_in(turn)):  # One that needs more is likely a login.
+            ids = (name for name in post.fields if _SESSION.fullmatch(_plain(name)) and "id" in name.lower())
+            return replace(turn, open=opening, session=f"$.{next(ids, 'id')}")
+    return turn
+
+
+def _has_session(request: Request) -> bool:
+    return "{session}" in repr(request)
+
+
+def other_id_places(request: Request) -> list[str]:
+    """Where a page does not describe the reply to POST /threads, that may have `thread_id` for `id`."""
+    if not (request.open and request.session == "$.id"):
+        return []
+    kind = _kind_of(request.open.path.partition("?")[0])
+    return [f"$.{kind}_id", f"$.{kind}Id"]
+
+
+def with_customer_as(request: Request, name: str) -> Request:
+    """Its var of that name becomes `customer`."""
+    return request.with_texts(lambda text, _: text.replace(_var(name), _var("customer")))
 
 
 def agent_lists(page: Any) -> dict[str, str]:
@@ -89,10 +116,14 @@ def _rank(post: _Post) -> tuple[bool, int, bool, int]:
 
 
 def _opens(post: _Post) -> bool:
-    """It makes a conversation under the caller's id, as POST /sessions/ID or POST /threads does."""
-    *_, last = _PARAMETER.sub("", post.route).rstrip("/").split("/")
-    is_of_sessions = last.endswith("s") and _SESSION.fullmatch(_plain(last[:-1]))
-    return bool(is_of_sessions) and not post.is_turn and "{session}" in repr(post.request)
+    """It makes a conversation, as POST /sessions/ID or POST /threads does."""
+    return bool(_SESSION.fullmatch(_kind_of(post.route))) and not post.is_turn
+
+
+def _kind_of(route: str) -> str:
+    """What a collection holds: `thread` for /api/threads. Empty for any other route."""
+    *_, last = _PARAMETER.sub("", route).rstrip("/").split("/")
+    return _plain(last[:-1]) if last.endswith("s") else ""
 
 
 def _posts(page: Any, known: Collection[str]) -> Iterator[_Post]:
@@ -116,14 +147,16 @@ def _posts(page: Any, known: Collection[str]) -> Iterator[_Post]:
                 query.append(f"{name}={value}")
             elif each["in"] == "header":
                 headers[name] = value
-        reply = _resolved(at(post, "responses.200.content.application/json.schema"), page)
+        success = at(post, "responses.200") or at(post, "responses.201")
+        reply = _resolved(at(success, "content.application/json.schema"), page)
         answer = _likeliest(
             [n for n, s in _fields(reply, page).items() if s.get("type") == "string"], _ANSWERS
         )
         address = filled + ("?" + "&".join(query) if query else "")
         body = _body(schema, page, known, 0, _turn(schema, page, known, 0) or _only_text(schema, page))
         request = Request(address, body, headers, answer and f"$.{answer}")
-        yield _Post(path, request, bool(re.search(r"\{(prompt|messages)\}", f"{address} {body}")))
+        is_turn = bool(re.search(r"\{(prompt|messages)\}", f"{address} {body}"))
+        yield _Post(path, request, is_turn, tuple(_fields(reply, page)))
 
 
 def _turn(schema: Any, page: Any, known: Collection[str], depth: int) -> dict[str, Any]:
@@ -207,6 +240,9 @@ def _placeholder(name: str) -> str:
 
 
 def _var(name: str) -> str:
+    """A header's, such as X-Account-Id, is named as a column of cases would be."""
+    if "-" in name:
+        name = name.lower().removeprefix("x-")
     return "{vars." + re.sub(r"\W", "_", name) + "}"
 
 

@@ -125,7 +125,7 @@ def transcribed(lone: LoneTrial, trial: Trial, task: Task, cwd: Path) -> Recorde
     task = replace(task, counts=counts_of(rounds))
     notes = []
     if trial.dialled:
-        notes.append(f"The agent was refused the network, which the results may show. {dialling_fix(trial)}")
+        notes.append(f"The agent was refused the network. {dialling_fix(trial)}")
     if trial.trouble == UNGRADED:
         notes.append(f"The recorded answer was not graded: {trial.why_spoilt}.")
     elif trial.failure_kind == "assertion":

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Run, Say, Task
-from cacheeval.recording.advice import dialling_fix, failure_lines
+from cacheeval.recording.advice import dialling_fix, end_of, failure_lines
 from cacheeval.recording.lone_trial import LoneTrial
 from cacheeval.recording.openapi import PAGE, agent_lists, agents_in, requests_in
 from cacheeval.runner.service.replies import as_text, at
@@ -41,6 +41,8 @@ class Arrival(NamedTuple):
     """The hosts that it tried, if it never reached the gateway."""
     vars: Mapping[str, str] = {}
     """The values that it was tried with."""
+    lacks_session: bool = False
+    """A service's reply had no id where its `request` looks for one."""
 
 
 class Described(NamedTuple):
@@ -138,8 +140,13 @@ def _try(suite: Suite, version: Version, task: Task, cwd: Path) -> Arrival:
     ]
     failed = list(failure_lines(trial, lone.output(), lone.run.plan, cwd)) if trial.failure else []
     # One call that was served, such as a warm-up, is no arrival if the agent then ended on a 404.
-    if not calls or (trial.failure and (version.serve or (trial.unserved and trial.ending))):
-        return Arrival(False, False, failed or ["No call of the agent's got a reply."], dialled=trial.dialled)
+    is_broken = version.serve and trial.failure_kind != "error_reply"
+    if not calls or (trial.failure and (is_broken or (trial.unserved and trial.ending))):
+        lines, lacks_session = (
+            failed or ["No call of the agent's got a reply."],
+            trial.failure_kind == "no_session",
+        )
+        return Arrival(False, False, lines, dialled=trial.dialled, lacks_session=lacks_session)
 
     prompts = (call.prompt for call in calls if call.prompt)
     prompt = max(prompts, key=lambda each: (len(each.tools), each.tokens))
@@ -154,6 +161,10 @@ def _try(suite: Suite, version: Version, task: Task, cwd: Path) -> Arrival:
     if usage and lone.run.prices.cost(prompt.model, usage) is None:
         rates = ", ".join(f"`{name}`" for name in sorted(lone.run.prices.missing(prompt.model, usage)))
         lines.append(f"{prompt.model} has no known price, so cost is not gated. Add {rates} under `prices`.")
+    if version.serve and trial.failure:
+        lines += [f"Given a stock reply in place of a model's, it {trial.ending}.", *end_of(lone.output())]
+        lines.append("That is no fault if it parses the model's replies: recorded ones will have their form.")
+        return Arrival(True, False, lines)
     if version.serve:
         return Arrival(True, False, lines, lone.answer())
     if not trial.failure:

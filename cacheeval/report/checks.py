@@ -13,7 +13,7 @@ from cacheeval.report.document import Item, Row, Strong, Table, Text, joined, na
 DETECTABLE = "Smallest detectable regression"
 KEPT, SCRIPTED = "Kept to transcript", ("simulate", "replay")
 
-_CEILING = "A ceiling is the best case of a cache that may miss on an intact prefix; `replay` measures it."
+_CEILING = "A ceiling is the best case, as this provider does not promise a hit. `--mode replay` measures it."
 _MAX_EXTRA_ROWS = 4
 _OUTCOME_WORDS = {"skipped": "not gated"}
 

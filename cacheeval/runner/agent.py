@@ -26,6 +26,8 @@ class Turn(NamedTuple):
     """What its user would read: a command's standard output, or the text of a service's reply."""
     first_output_s: float | None = None
     """How long the user waited for the first of that. Only a service's is known."""
+    is_mixed: bool = False
+    """`answer` is a service's whole reply, with other texts beside the one for its user."""
 
 
 class Agent(Protocol):

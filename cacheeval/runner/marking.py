@@ -7,15 +7,20 @@ from typing import NamedTuple
 from cacheeval.answers.evaluate import UndecidedError, first_failure
 from cacheeval.answers.evidence import Evidence, tool_uses
 from cacheeval.answers.rubric import rubrics
-from cacheeval.core.assertions import Contains, NotContains
+from cacheeval.core.assertions import Contains, NotContains, Regex
+from cacheeval.core.errors import InputError
 from cacheeval.core.transcript import Task
-from cacheeval.core.trial import UNGRADED, Failure, Trouble
-from cacheeval.runner.agent import Agent
+from cacheeval.core.trial import UNGRADED, Failure, Trial, Trouble
+from cacheeval.runner.agent import Agent, Turn
 from cacheeval.runner.context import RunContext
 from cacheeval.store.runs import JUDGE
 
 _PLAIN = Contains | NotContains
 """These need no tool call read back, and are decided sooner than a thread could be asked."""
+_MIXED = (
+    "the service's reply has several texts, so an assertion might match one that its user never reads. Give "
+    "`request` the place of the answer, as in `answer: $.reply`, or `answer: $` for the whole reply"
+)
 
 
 class Marked(NamedTuple):
@@ -26,10 +31,15 @@ class Marked(NamedTuple):
     judge_exchanges: int = 0
 
 
-async def mark(context: RunContext, agent: Agent, task: Task, tag: str, answer: str) -> Marked:
+async def mark(context: RunContext, agent: Agent, task: Task, planned: Trial, last: Turn) -> Marked:
     """The first to fail ends it, so no judge is paid for an answer that is known to be wrong."""
-    stored = context.stored
+    stored, tag, answer = context.stored, planned.tag, last.answer
     assertions = task.assertions if stored.plan.mode == "live" else ()  # A script is not graded.
+    if last.is_mixed and any(isinstance(each, _PLAIN | Regex) for each in assertions):
+        if planned.state:  # A recording has none, and is worth keeping ungraded.
+            stored.attach(stored.answer_file(tag).name, answer.encode(errors="replace"))
+            raise InputError(_MIXED, stored.answer_file(tag))
+        return Marked(trouble=Trouble(UNGRADED, _MIXED))
     if task.check is None and all(isinstance(each, _PLAIN) for each in assertions):
         return Marked(first_failure(assertions, Evidence(answer)))
     evidence = Evidence(answer, await asyncio.to_thread(tool_uses, stored.exchanges(tag)))

@@ -44,6 +44,11 @@ async def play(
         turns, shortfall = await _converse(agent, gateway, stopwatch, task, pause)
 
     seen, last, answer = gateway.seen, turns[-1].ended, turns[-1].answer
+    if isinstance(agent, ServiceAgent) and await agent.end_if_remembering(
+        last, asked_model=recording.count > 0
+    ):
+        context.stored.discard_recording(planned.tag)
+        return await play(context, sandbox, task, replace(planned, restarted=True), on_stored)
     failure, output = grade(seen, last, shortfall), last.output
     if failure and seen.calls and not task.has_transcript and context.stored.plan.mode != "live":
         failure = seen.rejected  # It had a stock reply, which it need not be able to use.
@@ -52,7 +57,7 @@ async def play(
     trouble = stopwatch.trouble(failed=bool(failure)) or Trouble("")
     marked = Marked()
     if not (failure or trouble.kind) and planned.role in ("measured", "repeat"):
-        marked = await mark(context, agent, task, planned.tag, answer)
+        marked = await mark(context, agent, task, planned, turns[-1])
         trouble, output = marked.trouble or trouble, output if marked.output is None else marked.output
         failure = marked.failure and grade(seen, last, shortfall, marked.failure)
     trial = replace(

@@ -384,7 +384,7 @@ def _replies(steps: Sequence[Step], thread: Place) -> list[Place]:
 
 
 def _wrong_result(place: Place) -> Failure:
-    text = f"the result of step {_number(place)} lacks the text that the transcript expects"
+    text = f"gave a result at step {_number(place)} that lacks the text that the transcript expects"
     return Failure("wrong_result", text)
 
 

@@ -170,6 +170,9 @@ class StoredRun:
     def recording(self, tag: str) -> Recording:
         return Recording(self.folder / f"{tag}{SUFFIX}")
 
+    def discard_recording(self, tag: str) -> None:
+        (self.folder / f"{tag}{SUFFIX}").unlink()
+
     def exchanges(self, tag: str, expected: int = 0) -> Iterator[Exchange]:
         path = self.folder / f"{tag}{SUFFIX}"
         with _reading(path):

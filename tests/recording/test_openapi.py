@@ -2,7 +2,14 @@
 
 import pytest
 
-from cacheeval.recording.openapi import agent_lists, agents_in, requests_in, under
+from cacheeval.recording.openapi import (
+    agent_lists,
+    agents_in,
+    other_id_places,
+    requests_in,
+    under,
+    with_customer_as,
+)
 from cacheeval.suite.model import Opening, Request
 
 TEXT = {"type": "string"}
@@ -93,3 +100,32 @@ def test_a_stream_of_the_chat_is_likelier_than_another_thing_below_it():
 )
 def test_a_given_path_may_fill_a_routes_parameters(given, path):
     assert under(Request("/agents/{vars.agent}/runs?q={prompt}"), given) == (path and Request(path))
+
+
+@pytest.mark.parametrize(
+    ("reply", "place", "others"),
+    [
+        ({}, "$.id", ["$.chat_id", "$.chatId"]),
+        (fields(id=TEXT, chat=TEXT, chatId=TEXT), "$.chatId", []),
+    ],
+)
+def test_a_service_that_makes_its_own_sessions_is_asked_for_one(reply, place, others):
+    header = {"name": "X-Employee-Id", "in": "header", "required": True}
+    opening = {
+        "parameters": [header],
+        "responses": {"201": {"content": {"application/json": {"schema": reply}}}},
+    }
+    turn = post(fields(text=TEXT), "chat_id")
+    turn["post"]["parameters"].append(header)
+    [request] = requests_in({"paths": {"/chats": {"post": opening}, "/chats/{chat_id}/messages": turn}})
+    assert (request.open, request.session, other_id_places(request)) == (Opening("/chats"), place, others)
+    assert request.headers == {"X-Employee-Id": "{vars.employee_id}"}
+    assert with_customer_as(request, "employee_id").headers == {"X-Employee-Id": "{vars.customer}"}
+
+
+def test_a_login_opens_no_conversation():
+    login = post(fields("email", "password", email=TEXT, password=TEXT))
+    paths = {"/sessions": login, "/chat": post(fields(text=TEXT, session_id=TEXT))}
+    assert requests_in({"paths": paths}) == [
+        Request("/chat", {"text": "{prompt}", "session_id": "{session}"})
+    ]

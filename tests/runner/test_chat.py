@@ -153,3 +153,26 @@ def test_a_multipart_form_names_its_boundary_and_keeps_its_text():
     form = email.message_from_bytes(head + asyncio.run(post.body.as_bytes()), policy=email.policy.HTTP)
     parts = {p.get_param("name", header="content-disposition"): p.get_content() for p in form.iter_parts()}
     assert (parts, form.defects) == ({"the text": 'é\r\n--"x"', "n": "1"}, [])
+
+
+def test_a_turns_own_id_does_not_replace_that_of_the_opening():
+    chat = Chat(Request("/chats/{session}", session="$.id", open=Opening("/chats")), {})
+    chat.opened(reply('{"id": "c1"}'))
+    chat.ask("a")
+    chat.hear(reply('{"id": "m1"}'))
+    assert chat.ask("b").path == "/chats/c1"
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "fields", "expected"),
+    [
+        (JSON, '{"id": "a-1", "reply": "It is 5."}', {}, False),
+        (JSON, '{"reply": "It is hidden.", "steps": [{"result": "It is 5."}]}', {}, True),
+        (JSON, '{"reply": "It is hidden.", "steps": ["It is 5."]}', {"answer": "$"}, False),
+        (SSE, sse({"tool": "It is 5."}, {"text": "It is hidden."}), {}, True),
+        (SSE, sse("It is", "5 now."), {}, False),
+        (SSE, AI_SDK, {}, False),
+    ],
+)
+def test_a_reply_with_several_texts_is_no_plain_answer(kind, body, fields, expected):
+    assert Chat(Request(**fields), {}).hear(reply(body, kind)).is_mixed == expected

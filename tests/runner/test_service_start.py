@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import cacheeval
+from cacheeval.core.errors import InputError
 from cacheeval.core.exchange import Reply
 from cacheeval.store.exchanges import read_exchanges
 from cacheeval.suite.load import load_suite
@@ -74,3 +75,62 @@ def test_a_second_init_replaces_only_an_untouched_failure_and_its_vars_serve_tas
     before = file.read_text()
     assert not command(*INIT, "--path", "/chat?other")
     assert file.read_text() == before and "path: /chat?other" in "".join(capsys.readouterr())
+
+
+def test_a_service_that_cannot_parse_the_stock_reply_has_still_arrived(edit_bot, tmp_path):
+    edit_bot('self.reply(200, {"reply": text,', 'self.reply(200 if text[0] == "{" else 500, {"reply": text,')
+    assert not command(*INIT)
+    assert (tmp_path / "suites/agent/suite.yaml").exists()
+
+
+def test_init_finds_the_id_of_a_session_that_the_service_makes(edit_bot, tmp_path):
+    header = {"name": "x-employee-id", "in": "header", "required": True}
+    body = {"content": {"application/json": {"schema": {"properties": {"message": {"type": "string"}}}}}}
+    chosen = {"name": "chat_id", "in": "path", "required": True}
+    paths = {
+        "/chats": {"post": {"parameters": [header]}},
+        "/chats/{chat_id}": {"post": {"parameters": [header, chosen], "requestBody": body}},
+    }
+    page = {"paths": paths}
+    edit_bot('self.reply(200 if self.path == "/health" else 404, {})', f"self.reply(200, {page})")
+    edit_bot(
+        '        message = asked["message"]\n',
+        """\
+        if self.headers["x-employee-id"] != "e1" or self.path not in ("/chats", "/chats/c1"):
+            return self.reply(404, {})
+        if not (message := asked.get("message")):
+            return self.reply(201, {"chatId": "c1"})
+""",
+    )
+    assert not command("init", "--serve", "{python} -S bot.py", "--var", "customer=e1", "--no-workflow")
+    request = load_suite(None, tmp_path, with_tasks=False).versions["agent"].request
+    assert (request.session, request.headers) == ("$.chatId", {"x-employee-id": "{vars.customer}"})
+
+
+def test_an_assertion_is_not_matched_against_the_tool_results_in_a_reply(edit_bot, tmp_path):
+    edit_bot('"conversations": len(SESSIONS),', '"steps": ["It costs 500."],')
+    assert not command(*INIT)
+    (tmp_path / "cases.csv").write_text("customer,question,expected,plan\nada,How much?,500,free\n")
+    assert not command("import", "cases.csv")
+    file = tmp_path / "suites/agent/suite.yaml"
+    file.write_text(file.read_text().replace("      answer: $.reply\n", ""))
+    with Provider(model=lambda *_: Reply("r", "I cannot say.")) as provider:
+        with pytest.raises(InputError, match="reply has several texts"):
+            cacheeval.run(old="agent", mode="live", upstream=provider.url, unconfined=True)
+        assert not command("record", "--all", "--upstream", provider.url, "--unconfined")
+
+
+@pytest.mark.parametrize(
+    ("sent", "said"),
+    [
+        ("customer", ["is not sent plan."]),
+        ("employee", ["is not sent plan."]),
+        ("staff", ["No case has staff,", "is not sent customer, employee, plan."]),
+    ],
+)
+def test_import_names_the_fields_that_the_agent_is_not_sent(edit_bot, tmp_path, capsys, sent, said):
+    assert not command(*(word.replace("vars.customer", f"vars.{sent}") for word in INIT))
+    (tmp_path / "cases.csv").write_text("employee,question,plan\ne1,Hi.,free\ne2,Bye.,free\n")
+    assert not command("import", "cases.csv", "--customer", "employee")
+    shown = " ".join("".join(capsys.readouterr()).split())
+    assert [each for each in said if each in shown] == said

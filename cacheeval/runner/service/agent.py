@@ -15,7 +15,7 @@ from cacheeval.runner.service.chat import Chat, Post, Reply
 from cacheeval.runner.service.instance import Service
 from cacheeval.runner.service.replies import BadReplyError
 from cacheeval.runner.stopwatch import Stopwatch
-from cacheeval.suite.variables import placeholders
+from cacheeval.suite.variables import placeholders, vars_in
 
 _GRACE_S = 1.0
 """For one that was stopped to finish its turn, which saves a restart; and for one that is dying to die."""
@@ -28,6 +28,7 @@ class ServiceAgent:
         assert self.version.request
         values = placeholders(task) | {"key": self.key, "workspace": self.sandbox.seen_workspace}
         self._service, self._chat = service, Chat(self.version.request, values)
+        self._question = *task.said, *map(task.vars.get, vars_in(self.version.request))
         self._seconds, self._log = 0.0, b""
         self._answered: float | None = None
         self._exchanged = b""
@@ -61,6 +62,19 @@ class ServiceAgent:
             service.ended.output if service.ended else service.process.output.take()
         ) + self._exchanged
         return turn._replace(ended=replace(turn.ended, output=self._log, seconds=seconds, cpu_s=0.0))
+
+    async def end_if_remembering(self, last: Exit, *, asked_model: bool) -> bool:
+        """One with a response cache, as DSPy has by default, ends a repeated task as before with no model.
+
+        A new instance has forgotten it. Any other conversation with no model is the service's own fault.
+        """
+        service = self._service
+        if asked_model:
+            service.endings[self._question] = last.failure
+        elif not service.ended and (self._question, last.failure) in service.endings.items():
+            await service.end(Failure("exited", "was stopped"))
+            return True
+        return False
 
     async def _watched(self, user: User, prompt: str, gateway: TrialGateway, longest_s: float) -> Turn:
         """A service that is still at work on this conversation cannot be given the next, so it is ended."""
@@ -106,9 +120,9 @@ class ServiceAgent:
             reply = await self._send(chat.ask(prompt, self.sandbox.seen_path(user.image)), gateway)
             said = chat.hear(reply)
         except BadReplyError as error:
-            turn = Turn(Exit(None, Failure("bad_reply", str(error))))
+            turn = Turn(Exit(None, error.failure))
         else:
-            turn = Turn(Exit(0), said.text)
+            turn = Turn(Exit(0), said.text, is_mixed=said.is_mixed)
             came = next((when for size, when in reply.arrivals if size >= said.first), None)
             if came and said.text and gateway.provider is not None:
                 held_s = waits.held_up_s(came) - waits.held_up_s(asked)

@@ -58,23 +58,25 @@ class Chat:
         return self._post(opening.path, opening.body, {})
 
     def opened(self, reply: Reply) -> None:
-        self._take_in(reply)
+        self._take_in(reply, self._request.session or "")
 
     def ask(self, prompt: str, image: str = "") -> Post:
         self._history.append((uuid.uuid4().hex, "user", prompt))
         return self._post(self._request.path, self._request.body, {"prompt": prompt, "image": image})
 
     def hear(self, reply: Reply) -> Said:
-        said = answer_in(self._take_in(reply), self._request)
+        # After an opening, a reply's `id` is likely its own.
+        place = "" if self._request.open else self._request.session or ""
+        said = answer_in(self._take_in(reply, place), self._request)
         self._history.append((uuid.uuid4().hex, "assistant", said.text))
         return said
 
-    def _take_in(self, reply: Reply) -> list[Event]:
+    def _take_in(self, reply: Reply, place: str) -> list[Event]:
+        """`place` is where it has the session's id, if it should."""
         if not 200 <= reply.status < 300:
-            raise BadReplyError(f"answered HTTP {reply.status}")
+            raise BadReplyError(f"answered HTTP {reply.status}", "error_reply")
         self._cookies = {name: value for name, value in (self._cookies | reply.cookies).items() if value}
         request = self._request
-        place = request.session or ""
         wants_json = bool(request.answer or request.deltas or request.where or place.startswith("$"))
         events = events_of(reply.headers, reply.body, wants_json=wants_json)
         if place:
@@ -86,7 +88,7 @@ class Chat:
             # The latest holds, as some services give a new one with each reply.
             self._session = chosen or self._session
             if self._session is None:
-                raise BadReplyError(f"gave a reply with no session id at {place}")
+                raise BadReplyError(f"gave a reply with no session id at {place}", "no_session")
         return events
 
     def _post(self, path: str, body: Any, own: dict[str, str]) -> Post:

@@ -36,6 +36,8 @@ class Service:
         calls.outside.share(calls.outside, calls.handle)
         self.ended: Exit | None = None
         self.launched, self.first_answered = 0.0, 0.0
+        self.endings: dict[object, Failure | None] = {}
+        """By what it was asked, how the last conversation in which it asked a model ended."""
         self._lacking = ""
         """What keeps it from being ready."""
 

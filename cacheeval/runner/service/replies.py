@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from cacheeval.core.trial import Failure, FailureKind
 from cacheeval.suite.model import Request
 from cacheeval.suite.service import json_steps
 
@@ -25,7 +26,9 @@ _AI_SDK_4_PARTS = {"0": "text-delta", "3": "error"}
 
 
 class BadReplyError(Exception):
-    """In cacheeval's own words, to follow "the agent"."""
+    def __init__(self, text: str, kind: FailureKind = "bad_reply") -> None:
+        super().__init__(text)
+        self.failure = Failure(kind, text)
 
 
 class Event(NamedTuple):
@@ -42,6 +45,8 @@ class Said(NamedTuple):
     text: str
     first: int
     """How many bytes of the reply it took for some of the answer to show."""
+    is_mixed: bool = False
+    """It is a whole reply with several texts, such as an answer and the tool results behind it."""
 
 
 def events_of(headers: Mapping[str, str], body: bytes, *, wants_json: bool) -> list[Event]:
@@ -116,10 +121,13 @@ def found_at(events: list[Event], path: str) -> list[Said]:
 def answer_in(events: list[Event], request: Request) -> Said:
     # A stream has sent its 200 by the time that it fails.
     if any(event.name == "error" or at(event.data, "$.type") == "error" for event in events):
-        raise BadReplyError("answered with an error event")
+        raise BadReplyError("answered with an error event", "error_reply")
     events = [event for event in events if _counts(event, request.where)]
     if not (path := request.answer or request.deltas):
-        return _joined(_published_deltas(events) or _all_the_text(events))
+        if pieces := _published_deltas(events):
+            return _joined(pieces)
+        objects = [event.data for event in events if isinstance(event.data, dict | list)]
+        return _joined(_all_the_text(events))._replace(is_mixed=_count_texts(objects) > 1)
     if not (found := found_at(events, path)):
         raise BadReplyError(f"gave a reply with nothing at {path}")
     joined = _joined(found)
@@ -144,6 +152,18 @@ def _all_the_text(events: list[Event]) -> list[Said]:
         return [Said(event.text, event.end) for event in events]
     after = "\n" if any(event.streamed for event in events) else ""
     return [Said(as_text(e.data) + ("" if isinstance(e.data, str) else after), e.end) for e in events]
+
+
+def _count_texts(values: list[Any]) -> int:
+    """Those of several words, which an id or a status is not."""
+    texts = set()
+    while values:
+        value = values.pop()
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and " " in value:
+            texts.add(value)
+    return len(texts)
 
 
 def _joined(pieces: list[Said]) -> Said:
