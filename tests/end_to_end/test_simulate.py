@@ -89,7 +89,7 @@ def test_what_happens_between_two_turns_is_not_skipped(tmp_path):
     ("fault", "reason"),
     [
         ("quits", "stopped before step 2"),
-        ("blind", "the result of step 1 lacks"),
+        ("blind", "gave a result at step 1 that lacks"),
         ("loop", "made more than 12 calls"),
     ],
 )

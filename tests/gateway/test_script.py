@@ -225,7 +225,7 @@ def test_a_reminder_that_mentions_a_summary_is_no_request_for_one():
 
 
 def test_a_result_may_be_blanked_only_when_the_context_was_full():
-    for steps, shortfall in (((Fill(0.99), *STEPS), ""), (STEPS, "the result of step 1 lacks")):
+    for steps, shortfall in (((Fill(0.99), *STEPS), ""), (STEPS, "gave a result at step 1 that lacks")):
         chat = start(steps)
         chat.finish("[elided]")
         assert str(chat.script.shortfall() or "")[: len(shortfall) or None] == shortfall
@@ -264,7 +264,7 @@ def test_a_sub_agent_in_the_background_is_waited_for_and_must_report(reports):
     Chat(parent.script, task).finish()
     parent.blocks += [block("user", "It says: Two files.")] * reports
     parent.finish()
-    assert str(parent.script.shortfall() or "")[:20] == ("" if reports else "the result of step 1")
+    assert str(parent.script.shortfall() or "")[:23] == ("" if reports else "gave a result at step 1")
 
 
 def test_an_edit_is_shown_the_last_read_of_its_own_file_until_that_changes():
