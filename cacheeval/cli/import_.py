@@ -119,13 +119,10 @@ def _about_fields(tasks: "Sequence[Task]", suite: "Suite") -> "Iterator[str]":
         return
     if lacking := [name for name in sent if name not in names]:
         yield f"No case has {_some(lacking)}, so every task sends the suite's value."
-    # The field that --customer names is a copy of `customer`, and either tells the agent who asks.
-    copies = {
-        name for name in names if all(task.vars.get(name) == task.vars.get("customer") for task in tasks)
-    }
-    if unsent := [
-        name for name in names if name not in sent and not (name in copies and tells_apart(tasks, sent))
-    ]:
+    unsent = [name for name in names if name not in sent]
+    if tells_apart(tasks, sent):  # Then `customer`, and the field that it is a copy of, need not be sent.
+        unsent = [name for name in unsent if any(t.vars.get(name) != t.vars.get("customer") for t in tasks)]
+    if unsent:
         yield f"The agent is not sent {_some(unsent)}. In suite.yaml, {{vars.{unsent[0]}}} sends a field."
 
 

@@ -134,10 +134,14 @@ def init(
         else:
             arrival = second
     request = typed.service and typed.service.request
-    for place in other_id_places(request) if request and not suite.versions else ():
-        if request and arrival.lacks_session:
-            typed = typed.with_request(request := replace(request, session=place))
-            arrival = try_agent(suite, version := typed.version(suite, cwd), cwd, variables)
+    if request and not suite.versions:
+        for place in other_id_places(request):
+            if not arrival.lacks_session:
+                break
+            request = replace(request, session=place)
+            typed = typed.with_request(request)
+            version = typed.version(suite, cwd)
+            arrival = try_agent(suite, version, cwd, variables)
     if request and not request.answer and (found := answer_place(arrival.answer or "")):
         typed = typed.with_request(replace(request, **{found.key: found.path}))
         arrival.lines.append(f"Its reply has the model's answer at {found.path}.")

@@ -35,10 +35,8 @@ def tells_apart(tasks: Sequence[Task], sent: Sequence[str]) -> bool:
     """
     givers = defaultdict[object, set[str | None]](set)
     for task in tasks:
-        who = task.vars.get("customer")
-        says_who = who and any(who.lower() in text.lower() for text in task.said)
-        given = map(task.vars.get, sent) if sent else (task.repo, who if says_who else None)
-        givers[*given, *sorted(task.env.items())].add(who)
+        given = map(task.vars.get, sent) if sent else (task.repo, _named_in_words(task))
+        givers[*given, *sorted(task.env.items())].add(task.vars.get("customer"))
     return len({who for own in givers.values() if len(own) == 1 for who in own}) > 1
 
 
@@ -52,6 +50,11 @@ def given_one_customer(found: Sequence[Difference], plan: Plan) -> tuple[Differe
         *(replace(each, kind="may_cost", settled_by="customers", detail=detail) for each in changed),
         *(each for each in found if each not in changed),
     )
+
+
+def _named_in_words(task: Task) -> str | None:
+    who = task.vars.get("customer")
+    return who if who and any(who.lower() in text.lower() for text in task.said) else None
 
 
 def _varies(name: str, tasks: Sequence[Task]) -> bool:

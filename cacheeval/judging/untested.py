@@ -11,6 +11,7 @@ from cacheeval.judging.customers import why_one_customer
 from cacheeval.judging.results import Comparison, Results
 
 _BY_EXIT = "so any answer counted as a success"
+_UNNAMED = "the tasks do not name two different customers under `vars`"
 
 
 def not_tested(
@@ -59,10 +60,8 @@ def _ungraded(results: Results) -> list[str]:
 
 def _conditions(comparison: Comparison) -> Iterator[NotTested]:
     log, standards, figures = comparison.results.log, comparison.standards, comparison.figures
-    if len({log.tasks[trial.task].vars.get("customer") for trial in figures}) < 2:
-        why = "the tasks do not name two different customers under `vars`"
-        yield NotTested("sharing between customers", why, "condition")
-    elif why := why_one_customer(log.plan):
+    several = len({log.tasks[trial.task].vars.get("customer") for trial in figures}) > 1
+    if why := why_one_customer(log.plan) if several else _UNNAMED:
         yield NotTested("sharing between customers", why, "condition")
     if log.plan.mode == "live" and (names := [name for name, task in log.tasks.items() if task.unchecked]):
         why = f"some tasks list them as `unchecked`, such as {', '.join(names[:5])}"

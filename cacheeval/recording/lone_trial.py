@@ -63,7 +63,7 @@ class LoneTrial:
         """Those that have ended, also if the others were then stopped."""
         self.run = MeasuredRun(self.stored)
         self.tag = new_tag()
-        self.exchanges = folder / f"{self.tag}{SUFFIX}"
+        self.exchanges = self.stored.recording_file(self.tag)
 
     def play(self) -> Trial:
         return self.play_all()[0]

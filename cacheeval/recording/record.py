@@ -23,7 +23,6 @@ from cacheeval.recording.side_calls import tools_offered, with_side_calls, with_
 from cacheeval.recording.spelling import spell
 from cacheeval.recording.transcribe import transcribe, user_words
 from cacheeval.recording.write import write_retrievals, write_task
-from cacheeval.store.exchanges import SUFFIX
 from cacheeval.store.private import PRIVATE, private_folder, write_atomically
 from cacheeval.suite.load import lent_tasks, load_task
 from cacheeval.suite.model import Suite, Version
@@ -101,7 +100,7 @@ def what_it_cost(usd: float, unpriced: int) -> str:
 def transcribed(lone: LoneTrial, trial: Trial, task: Task, cwd: Path) -> Recorded:
     """`task` is as it was played."""
     later = list(filter(starts_process, task.steps))
-    kept = f"What it sent and received is kept in {near(lone.stored.folder / (trial.tag + SUFFIX), cwd)}."
+    kept = f"What it sent and received is kept in {near(lone.stored.recording_file(trial.tag), cwd)}."
     read = list(read_rounds(sorted(lone.stored.exchanges(trial.tag), key=lambda each: each.started or 0)))
     failed_check = trial.failure_kind in ("check", "assertion")
     if (trial.failure and not failed_check) or not read:

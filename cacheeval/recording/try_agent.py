@@ -142,10 +142,8 @@ def _try(suite: Suite, version: Version, task: Task, cwd: Path) -> Arrival:
     # One call that was served, such as a warm-up, is no arrival if the agent then ended on a 404.
     is_broken = version.serve and trial.failure_kind != "error_reply"
     if not calls or (trial.failure and (is_broken or (trial.unserved and trial.ending))):
-        lines, lacks_session = (
-            failed or ["No call of the agent's got a reply."],
-            trial.failure_kind == "no_session",
-        )
+        lines = failed or ["No call of the agent's got a reply."]
+        lacks_session = trial.failure_kind == "no_session"
         return Arrival(False, False, lines, dialled=trial.dialled, lacks_session=lacks_session)
 
     prompts = (call.prompt for call in calls if call.prompt)

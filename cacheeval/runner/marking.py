@@ -37,7 +37,7 @@ async def mark(context: RunContext, agent: Agent, task: Task, planned: Trial, la
     assertions = task.assertions if stored.plan.mode == "live" else ()  # A script is not graded.
     if last.is_mixed and any(isinstance(each, _PLAIN | Regex) for each in assertions):
         if planned.state:  # A recording has none, and is worth keeping ungraded.
-            stored.attach(stored.answer_file(tag).name, answer.encode(errors="replace"))
+            stored.attach_answer(tag, answer)
             raise InputError(_MIXED, stored.answer_file(tag))
         return Marked(trouble=Trouble(UNGRADED, _MIXED))
     if task.check is None and all(isinstance(each, _PLAIN) for each in assertions):

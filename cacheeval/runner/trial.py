@@ -47,7 +47,7 @@ async def play(
     if isinstance(agent, ServiceAgent) and await agent.end_if_remembering(
         last, asked_model=recording.count > 0
     ):
-        context.stored.discard_recording(planned.tag)
+        context.stored.recording_file(planned.tag).unlink()
         return await play(context, sandbox, task, replace(planned, restarted=True), on_stored)
     failure, output = grade(seen, last, shortfall), last.output
     if failure and seen.calls and not task.has_transcript and context.stored.plan.mode != "live":
@@ -85,7 +85,7 @@ async def play(
     if trial.failure:
         stored.attach(stored.log(trial.tag).name, output)
     if answer:
-        stored.attach(stored.answer_file(trial.tag).name, answer.encode(errors="replace"))
+        stored.attach_answer(trial.tag, answer)
     stored.add(trial)
     on_stored(trial)
     return trial

@@ -168,13 +168,13 @@ class StoredRun:
             yield
 
     def recording(self, tag: str) -> Recording:
-        return Recording(self.folder / f"{tag}{SUFFIX}")
+        return Recording(self.recording_file(tag))
 
-    def discard_recording(self, tag: str) -> None:
-        (self.folder / f"{tag}{SUFFIX}").unlink()
+    def recording_file(self, tag: str) -> Path:
+        return self.folder / f"{tag}{SUFFIX}"
 
     def exchanges(self, tag: str, expected: int = 0) -> Iterator[Exchange]:
-        path = self.folder / f"{tag}{SUFFIX}"
+        path = self.recording_file(tag)
         with _reading(path):
             for exchange in read_exchanges(path):
                 expected -= 1
@@ -205,6 +205,9 @@ class StoredRun:
         """Keep a trial's recording, log or answer. It counts for nothing until the trial is added."""
         with open(self.folder / Path(name).name, "wb", opener=owner_only) as file:
             file.write(data)
+
+    def attach_answer(self, tag: str, answer: str) -> None:
+        self.attach(self.answer_file(tag).name, answer.encode(errors="replace"))
 
     def add(self, trial: Trial) -> None:
         """It does not wait for the disk: `drop_unsaved` makes up for a power cut."""

@@ -283,22 +283,22 @@ def test_a_service_can_write_in_its_folder_and_no_real_file_changes(root, ref, m
     assert {file.read_text() for name in ("data/seed", "beside") for file in root.rglob(name)} == {"seed"}
 
 
-def edit_bot(root, old, new):
-    text = (root / "bot.py").read_text()
-    assert old in text
-    (root / "bot.py").write_text(text.replace(old, new))
+def caching_bot(root):
+    """It keeps its answers by the question alone."""
+    text = (root / "bot.py").read_text().replace("def ask(", "CACHE = {}\n\n\ndef ask(")
+    assert "text = chat(" in text
+    (root / "bot.py").write_text(
+        text.replace("text = chat(", "text = CACHE[message] = CACHE.get(message) or chat(")
+    )
+    return bot(root)
 
 
 def test_a_service_with_a_response_cache_is_restarted_for_a_repeated_task(root):
-    edit_bot(root, "def ask(", "CACHE = {}\n\n\ndef ask(")
-    edit_bot(root, "text = chat(", "text = CACHE[message] = CACHE.get(message) or chat(")
-    _, trials = played(bot(root), *map(task, ("One.", "Two.", "One.", "Two.")))
+    _, trials = played(caching_bot(root), *map(task, ("One.", "Two.", "One.", "Two.")))
     assert [(each.failure, each.calls) for each in trials] == [("", 1)] * 4
     assert [each.restarted for each in trials] == [False, False, True, False]
 
 
 def test_a_service_that_gives_one_customer_anothers_answer_is_not_excused(root):
-    edit_bot(root, "def ask(", "CACHE = {}\n\n\ndef ask(")
-    edit_bot(root, "text = chat(", "text = CACHE[message] = CACHE.get(message) or chat(")
-    _, trials = played(bot(root), task(), replace(task(), vars={"customer": "c2"}))
+    _, trials = played(caching_bot(root), task(), replace(task(), vars={"customer": "c2"}))
     assert [each.failure_kind for each in trials] == [None, "unreached"]
